@@ -1,0 +1,45 @@
+"""Compare data encodings for quantum convolutional neural networks under noise."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from qbench.errors import QbenchError
+
+if TYPE_CHECKING:
+    from qbench.circuits.amplitude import amplitude_encoding
+    from qbench.circuits.parts import Ansatz, Encoding, Noise
+    from qbench.data.dataset import Dataset
+
+__version__ = "0.1.0"
+__all__ = [
+    "Ansatz",
+    "Dataset",
+    "Encoding",
+    "Noise",
+    "QbenchError",
+    "amplitude_encoding",
+    "hookimpl",
+]
+
+hookimpl = pluggy.HookimplMarker("qbench")
+
+# Imported on first use, because torch and Qiskit take seconds to load.
+_HOMES = {
+    "Ansatz": "qbench.circuits.parts",
+    "Dataset": "qbench.data.dataset",
+    "Encoding": "qbench.circuits.parts",
+    "Noise": "qbench.circuits.parts",
+    "amplitude_encoding": "qbench.circuits.amplitude",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qbench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

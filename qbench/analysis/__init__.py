@@ -1,0 +1,1 @@
+"""Statistics over stored predictions, and encoder diagnostics."""

@@ -1,0 +1,1 @@
+"""Encodings, ansatzes, noise, lowering and resource counts."""

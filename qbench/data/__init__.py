@@ -1,0 +1,1 @@
+"""Reading, downsampling, class pairs, splits and scaling."""

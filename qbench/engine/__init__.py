@@ -1,0 +1,1 @@
+"""Expectation values, shots and gradients of lowered circuits."""

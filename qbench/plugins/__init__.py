@@ -1,0 +1,1 @@
+"""The built-in encoders, datasets, noise models and ansatzes, written as a third party would."""

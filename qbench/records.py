@@ -1,0 +1,170 @@
+"""What is stored about trained models and the commands that made them. Reports read only this."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+FORMAT_VERSION = 1
+
+Control = Literal["", "no-entanglement", "shuffled-pixels", "shuffled-labels"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Cell(Record):
+    """One combination of settings, as the user spelt it. Its seeds are its runs."""
+
+    section: str = ""  # The titled part of a suite.
+    dataset: str
+    size: int | None  # None for tables.
+    classes: str  # As resolved: "6,7", or "all".
+    encoder: str  # For a classical baseline, its name.
+    ansatz: str = ""  # Like `noise` and `shots`, empty for a classical baseline.
+    noise: str = ""
+    shots: str = ""
+    control: Control = ""
+    classical: bool = False
+
+
+class Resources(Record):
+    """The size of a lowered circuit. An ideal preparation has no CX count or depth."""
+
+    qubits: int
+    cx: int | None
+    depth: int | None
+    encoder_cx: int | None
+    encoder_depth: int | None
+    weights: int  # Of the encoder and the ansatz, without the head.
+    encoder_weights: int
+    readouts: int
+    ideal: bool
+
+
+class Epoch(Record):
+    """A point of the training curves. Accuracies run from 0 to 1."""
+
+    epoch: int  # From 1.
+    loss: float
+    accuracy: float
+    validation_loss: float
+    validation_accuracy: float
+    test_accuracy: float | None = None  # Only under the study's biased selection.
+    shots: int | None = None  # None is exact.
+    noise_scale: float = 1.0
+
+
+class Retest(Record):
+    """The chosen model tested again, under other noise or with other shots."""
+
+    noise: str
+    shots: int | None
+    accuracy: float
+
+
+class Diagnostic(Record):
+    """One measured property of an encoder, or the reason that it was left out."""
+
+    name: str
+    meaning: str  # One sentence on how to read the value.
+    value: float | None = None
+    omitted: str = ""
+
+
+class Gate(Record):
+    """A gate of a circuit diagram."""
+
+    name: str
+    qubits: tuple[int, ...]
+    angles: tuple[str, ...] = ()
+
+
+class Run(Record):
+    """One trained model."""
+
+    id: str  # A hash of all that decides the result.
+    seed: int
+    fold: int | None  # None where the data has a test set of its own.
+    split: str  # A hash of the task's data and folds. Only runs that share it may be paired.
+    class_names: tuple[str, ...]
+    n_train: int
+    n_validation: int
+    n_test: int
+    test_accuracy: float  # Of the checkpoint chosen on validation data.
+    validation_accuracy: float
+    biased_test_accuracy: float | None = None  # The study's best epoch on the test set.
+    best_epoch: int | None = None
+    curve: tuple[Epoch, ...] = ()
+    lr: float | None = None
+    scale: float = 1.0
+    tuned: bool = False
+    resources: Resources | None = None  # None for a classical baseline.
+    executions: int = 0  # Circuits that hardware would have run to tune, train and test.
+    shots_spent: int | None = None  # None is exact.
+    test_shots: int | None = None
+    retests: tuple[Retest, ...] = ()
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    versions: dict[str, str] = {}
+    recipe: dict[str, Any] = {}  # What `qbench.load` needs to build the model again.
+    # The rest is measured on seed 0 alone.
+    diagnostics: tuple[Diagnostic, ...] = ()
+    aer_difference: Diagnostic | None = None  # The largest gap to Aer in a few trained outputs.
+    diagram: tuple[Gate, ...] = ()  # The encoder, where it is small enough to draw.
+
+
+class CellOutcome(Record):
+    """What became of a cell in one command."""
+
+    cell: Cell
+    status: Literal["done", "skipped", "failed"] = "done"
+    reason: str = ""
+    run_ids: tuple[str, ...] = ()
+    noise_level: float | None = None  # Mean infidelity per gate, which orders noise on an axis.
+
+
+class Section(Record):
+    """A part of a suite, or the whole of a plain run, with its settings."""
+
+    title: str = ""
+    description: str = ""
+    settings: dict[str, Any]
+
+
+class Manifest(Record):
+    """One command, and the runs that answer it."""
+
+    format: int = FORMAT_VERSION
+    command: str
+    title: str = ""
+    description: str = ""
+    sections: tuple[Section, ...]
+    outcomes: tuple[CellOutcome, ...]
+    versions: dict[str, str]
+    origins: dict[str, str]  # For example "encoder angle": "qbench-qml 0.1.0".
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run and its arrays.
+
+    Every run has `test_index` (which of the task's samples were tested, so that runs line up
+    across seeds and folds), `labels` and `predictions` (indices into `class_names`), each
+    `[n_test]`. `retest_predictions` is `[len(run.retests), n_test]`. On images, seed 0 has
+    `examples`: one downsampled input per class, `[classes, height, width(, channels)]` in [0, 1].
+    """
+
+    run: Run
+    arrays: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Study:
+    """One or more commands, and their runs by id."""
+
+    manifests: tuple[Manifest, ...]
+    runs: dict[str, StoredRun]

@@ -1,0 +1,1 @@
+"""One document model, rendered as Markdown, LaTeX and HTML."""

@@ -1,0 +1,1 @@
+"""Settings, the plan, run identity, the store and executors."""

@@ -1,0 +1,1 @@
+"""Models, the training loop, schedules and classical baselines."""
