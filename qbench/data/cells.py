@@ -12,7 +12,7 @@ MISSING |= {"missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!"}
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 LONGEST_NUMBER = 64
 
-_PLAIN_SIGNS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_PLAIN_SIGNS = str.maketrans("−–－．，’\u00a0\u202f\u2009", "---.,'   ")
 _PARTS = re.compile(
     r"'?(?P<sign>[+-]?)(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>[eE][+-]?\d+)?"
@@ -46,7 +46,9 @@ def parse_number(text: str) -> Number | None:
     if text.casefold() in TRUTH:
         return Number(TRUTH[text.casefold()], TRUTH[text.casefold()], "yes or no")
     if text.startswith("(") and text.endswith(")"):
-        text = "-" + text[1:-1]  # A negative amount in accounts.
+        text = "-" + text[1:-1]  # Accounts write a negative amount in these two ways.
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     parts = _PARTS.fullmatch(text) if len(text) <= LONGEST_NUMBER else None
     if parts is None or (parts["sign"] and parts["late_sign"]):
         return None

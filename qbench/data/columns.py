@@ -1,6 +1,7 @@
 """Reading one column of a frame as numbers or as labels."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -32,6 +33,13 @@ def read_numbers(column: pd.Series, decimal: DecimalMark | None) -> np.ndarray |
     """The column's numbers, with NaN in its gaps, or None if it holds mostly text."""
     if holds_plain_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if decimal != "comma" and isinstance(column.dtype, pd.StringDtype):
+        with suppress(ValueError):  # Often only a header or a total, now removed, made it text.
+            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    return _read_cell_by_cell(column, decimal)
+
+
+def _read_cell_by_cell(column: pd.Series, decimal: DecimalMark | None) -> np.ndarray | None:
     codes, texts = distinct_cells(column)
     numbers = [parse_number(text) for text in texts]
     is_number = np.array([number is not None for number in numbers])[codes]

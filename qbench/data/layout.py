@@ -2,12 +2,14 @@
 
 import csv
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal
 
 from qbench.data.cells import DecimalMark, evident_marks, is_missing, parse_number
 from qbench.data.names import LABEL_NAMES, is_one_of
+from qbench.data.wording import listing
 from qbench.errors import QbenchError
 
 Separator = Literal["tab", "semicolon", "pipe", "comma", "space"]
@@ -41,7 +43,7 @@ class Layout:
     first_row: int
     lines_above: int
     decimal: DecimalMark | None
-    skipped_rows: list[int]  # Titles and other rows above the data that are not the header.
+    notes: tuple[str, ...]
 
 
 def find_layout(
@@ -66,8 +68,17 @@ def find_layout(
         first_row=body[0].number,
         lines_above=every_row[body[0].number - 2].last_line if body[0].number > 1 else 0,
         decimal=decimal or _decimal_mark(body, delimiter),
-        skipped_rows=[row.number for row in rows[:start] if row is not names],
+        notes=tuple(_notes(rows[:start], names)),
     )
+
+
+def _notes(above: list[Row], header: Row | None) -> Iterator[str]:
+    if skipped := [row.number for row in above if row is not header]:
+        yield f"Left out rows {listing(skipped)}, above the data."
+    if header is None:
+        yield "The table has no header, so its columns are named by their numbers."
+    elif sum(map(_is_number, header.cells)) >= header.filled / 2:
+        yield f"Row {header.number} was taken as the header. If it is data, add header=false."
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:
@@ -100,6 +111,8 @@ def _header_and_start(rows: list[Row], has_header: bool | None) -> tuple[Row | N
     wide = [index for index, row in enumerate(rows) if row.filled > usual / 2]
     numeric = _numeric_columns([rows[index] for index in wide[1:]])
     start = next((i for i, row in enumerate(rows) if _is_data(row, numeric)), wide[0])
+    while start - 1 > wide[0] and _is_flawed_data(rows[start - 1], rows[start:], numeric):
+        start -= 1
     above = [rows[index] for index in wide if index < start]
     if above:
         return None if has_header is False else max(reversed(above), key=_header_likeness), start
@@ -124,6 +137,20 @@ def _is_data(row: Row, numeric: set[int]) -> bool:
     return numbers > len(cells) / 2 and row.filled > 1
 
 
+def _is_flawed_data(row: Row, below: list[Row], numeric: set[int]) -> bool:
+    """A first row full of typing errors must be reported, and not skipped as a title."""
+    others = [other for other in below if other.cells != row.cells]
+    return not _names_a_label(row) and any(
+        (column in numeric and _is_number(cell)) or cell.casefold() in _values(others, column)
+        for column, cell in enumerate(row.cells)
+        if cell
+    )
+
+
+def _values(rows: list[Row], column: int) -> set[str]:
+    return {row.cells[column].casefold() for row in rows if column < len(row.cells)}
+
+
 def _header_likeness(row: Row) -> tuple[bool, int]:
     """Titles and rows of units have fewer different cells than the names have."""
     return _names_a_label(row), len(set(row.cells) - {""})
@@ -139,7 +166,7 @@ def _is_odd_one_out(first: Row, rest: list[Row], numeric: set[int]) -> bool:
     if not numeric or (len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]):
         return True
     for column, cell in enumerate(first.cells):
-        below = {row.cells[column].casefold() for row in rest if column < len(row.cells)}
+        below = _values(rest, column)
         if is_missing(cell) or parse_number(cell) or cell.casefold() in below:
             continue
         if column in numeric or 0 < len(below) <= len(rest) / 4:

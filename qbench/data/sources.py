@@ -102,7 +102,9 @@ def _naming(path: Path) -> Iterator[None]:
     except QbenchError as error:
         raise QbenchError(f"{path}: {error}") from error
     except OSError as error:
-        raise QbenchError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+        raise QbenchError(
+            f"Cannot read {error.filename or path}: {error.strerror or error}."
+        ) from error
 
 
 def _refuse_options(source: str, **options: object) -> None:

@@ -11,12 +11,11 @@ import pandas as pd
 from qbench.data.cells import DecimalMark
 from qbench.data.layout import Layout, Separator, find_layout
 from qbench.data.table import Table
-from qbench.data.wording import listing
 from qbench.errors import QbenchError
 from qbench.limits import LIMITS, require_within_limit
 
 HEAD_CHARACTERS = 50_000
-HEAD_LINES = (12, 200)  # At least, and at most. Blank ones do not count.
+FEWEST_HEAD_LINES, MOST_HEAD_LINES = 12, 200  # Blank ones do not count.
 SPARE_COLUMNS = 4  # For stray separators at the ends of lines.
 OTHER_COLUMNS = 1_000  # Labels, IDs and text, beside the features.
 
@@ -33,7 +32,7 @@ def read_table(path: Path, options: TextOptions) -> Table:
     try:
         with path.open(encoding=options.encoding) as file:
             layout = find_layout(_head(file), options.separator, options.header, options.decimal)
-            _require_within_limits(file, layout)
+            _require_few_enough_rows(file, layout)
             frame = _cells(file, layout)
     except UnicodeError as error:
         raise QbenchError(
@@ -44,7 +43,7 @@ def read_table(path: Path, options: TextOptions) -> Table:
         raise QbenchError(f"There is no text encoding called {options.encoding!r}.") from error
     except csv.Error as error:
         raise QbenchError(f"The file is not a readable table: {error}.") from error
-    return Table(_named(frame, layout), layout.decimal, _notes(layout))
+    return Table(_named(frame, layout), layout.decimal, layout.notes)
 
 
 def _head(file: TextIO) -> list[str]:
@@ -53,19 +52,17 @@ def _head(file: TextIO) -> list[str]:
     for line in file:
         if "\0" in line:
             raise UnicodeError("NUL is no part of any text")
+        if (width := max(map(line.count, ",;\t|"))) > LIMITS["features"] + OTHER_COLUMNS:
+            require_within_limit("features", width)
         lines.append(line)
         if line.strip(' \t\n,;|"'):
             filled, characters = filled + 1, characters + len(line)
-        if filled >= HEAD_LINES[characters < HEAD_CHARACTERS]:
+        if filled >= (MOST_HEAD_LINES if characters < HEAD_CHARACTERS else FEWEST_HEAD_LINES):
             break
-    if lines:
-        widest = max(max(line.count(mark) for mark in ",;\t|") for line in lines)
-        if widest > LIMITS["features"] + OTHER_COLUMNS:
-            require_within_limit("features", widest)
     return lines
 
 
-def _require_within_limits(file: TextIO, layout: Layout) -> None:
+def _require_few_enough_rows(file: TextIO, layout: Layout) -> None:
     """Counting lines is quick, and spares parsing a file that would be refused."""
     file.seek(0)
     lines = sum(chunk.count("\n") for chunk in iter(lambda: file.read(1 << 20), ""))
@@ -86,7 +83,6 @@ def _cells(file: TextIO, layout: Layout) -> pd.DataFrame:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:
@@ -119,9 +115,3 @@ def _too_wide(row: int) -> str:
         f"Row {row} has more cells than the table has columns. Give every column a name, and put "
         "quotes around cells that hold the separator, such as numbers with a decimal comma."
     )
-
-
-def _notes(layout: Layout) -> tuple[str, ...]:
-    titles = f"Left out rows {listing(layout.skipped_rows)}, above the data."
-    no_header = "The table has no header, so its columns are named by their numbers."
-    return (titles,) * bool(layout.skipped_rows) + (no_header,) * (layout.header is None)
