@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from qbench.circuits.amplitude import amplitude_encoding
     from qbench.circuits.parts import Ansatz, Encoding, Noise
     from qbench.data.dataset import Dataset
+    from qbench.training.model import QCNN
 
 __version__ = "0.1.0"
 __all__ = [
+    "QCNN",
     "Ansatz",
     "Dataset",
     "Encoding",
@@ -29,6 +31,7 @@ hookimpl = pluggy.HookimplMarker("qbench")
 _HOMES = {
     "Ansatz": "qbench.circuits.parts",
     "Dataset": "qbench.data.dataset",
+    "QCNN": "qbench.training.model",
     "Encoding": "qbench.circuits.parts",
     "Noise": "qbench.circuits.parts",
     "amplitude_encoding": "qbench.circuits.amplitude",

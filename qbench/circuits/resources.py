@@ -1,0 +1,68 @@
+"""Counting qubits, two-qubit gates and depth."""
+
+from collections import defaultdict
+
+import numpy as np
+from qiskit.circuit import QuantumCircuit
+
+from qbench.circuits.classifier import Classifier
+from qbench.circuits.encoder import Samples
+from qbench.circuits.lowering import indexed
+from qbench.circuits.routing import route
+from qbench.records import Gate, Resources
+
+_LEGIBLE_QUBITS, _LEGIBLE_DEPTH = 16, 32
+
+
+def count_resources(classifier: Classifier, samples: Samples) -> Resources:
+    """Where each sample has a circuit of its own, the counts are those of the longest."""
+    whole, encoder = classifier.circuit, _encoder(classifier, samples)
+    qubits = whole.num_qubits
+    if samples.circuits is not None:
+        whole = encoder.compose(whole)
+    if (target := classifier.channels.target) is not None:
+        encoder, _ = route(encoder, [0], target)
+        in_use = {qubit for _, wires in indexed(whole) for qubit in wires}
+        qubits = len(in_use.union(classifier.readouts))
+    ideal = samples.states is not None
+    cx, depth = (None, None) if ideal else _cx_and_depth(whole)
+    encoder_cx, encoder_depth = (None, None) if ideal else _cx_and_depth(encoder)
+    return Resources(
+        qubits=qubits,
+        cx=cx,
+        depth=depth,
+        encoder_cx=encoder_cx,
+        encoder_depth=encoder_depth,
+        weights=len(classifier.weights),
+        encoder_weights=classifier.n_encoder_weights,
+        readouts=len(classifier.readouts),
+        ideal=ideal,
+    )
+
+
+def encoder_diagram(classifier: Classifier, samples: Samples) -> tuple[Gate, ...]:
+    """The encoder's gates, or none where a drawing would not be legible."""
+    circuit = _encoder(classifier, samples)
+    if circuit.num_qubits > _LEGIBLE_QUBITS or circuit.depth() > _LEGIBLE_DEPTH:
+        return ()
+    return tuple(
+        Gate(name=gate.name, qubits=qubits, angles=tuple(map(str, gate.params)))
+        for gate, qubits in indexed(circuit)
+    )
+
+
+def _encoder(classifier: Classifier, samples: Samples) -> QuantumCircuit:
+    if samples.circuits is None:
+        return classifier.encoder_circuit
+    longest = int(np.argmax([len(circuit) for circuit in samples.circuits]))
+    return classifier.sample_circuit(samples, longest)
+
+
+def _cx_and_depth(circuit: QuantumCircuit) -> tuple[int, int]:
+    cx = 0
+    depths: defaultdict[int, int] = defaultdict(int)
+    for gate, qubits in indexed(circuit):
+        if gate.name != "delay":
+            cx += len(qubits) > 1
+            depths.update(dict.fromkeys(qubits, 1 + max(depths[qubit] for qubit in qubits)))
+    return cx, max(depths.values(), default=0)

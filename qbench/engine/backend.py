@@ -1,0 +1,168 @@
+"""What the torch and Aer back ends share, and their bridge to autograd."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import pi
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from qbench.circuits.classifier import Classifier
+from qbench.circuits.encoder import Samples
+from qbench.engine.angles import AngleMap, Angles
+from qbench.engine.program import Varies, compile_program
+from qbench.engine.shots import Columns, Shots, outcome_signs
+from qbench.errors import QbenchError
+
+DEFAULT_MEMORY_GB = 4.0
+
+
+@dataclass(frozen=True)
+class Hardware:
+    dtype: torch.dtype = torch.float32
+    device: str = "cpu"
+    memory_gb: float = DEFAULT_MEMORY_GB
+
+
+class Measurement(Protocol):
+    frequencies: Tensor  # [models, samples, outcomes]; exact probabilities without shots
+
+    def gradient(self, cotangent: Tensor) -> Angles: ...
+
+
+class Backend(ABC):
+    """A classifier's circuit, ready to take samples."""
+
+    def __init__(
+        self, classifier: Classifier, hardware: Hardware, train_inputs: bool = False
+    ) -> None:
+        self.classifier, self.hardware = classifier, hardware
+        self.dtype, self.device = hardware.dtype, torch.device(hardware.device)
+        self.program = compile_program(classifier, train_inputs)
+        symbols = {
+            Varies.SAMPLE: classifier.inputs,
+            Varies.MODEL: classifier.weights,
+            Varies.BOTH: [*classifier.inputs, *classifier.weights],
+        }
+        self.maps = {
+            kind: AngleMap(list(self.program.angles[kind]), symbols[kind]) for kind in symbols
+        }
+        self.columns = self.columns_of(self.program.trained_columns)
+
+    @abstractmethod
+    def load(
+        self, samples: Samples, repeated: bool = False, with_shots: bool = False
+    ) -> "Simulation":
+        """Get ready to simulate these samples, once or `repeated`ly."""
+
+    def columns_of(self, rotations: list[int]) -> Columns:
+        index = torch.tensor(rotations, dtype=torch.long, device=self.device)
+        return Columns(index, self.maps[Varies.MODEL].width, self.maps[Varies.BOTH].width)
+
+    def data_angles(self, samples: Samples) -> Tensor:
+        """`[samples, columns]`, within one turn so that single precision loses nothing."""
+        angles = self.maps[Varies.SAMPLE](torch.as_tensor(samples.values, dtype=torch.float64))
+        if not angles.isfinite().all():
+            raise QbenchError("An angle of the encoder is NaN or infinite for some sample.")
+        return angles.fmod(2 * pi)
+
+
+class Simulation(ABC):
+    """A back end with samples loaded."""
+
+    def __init__(self, backend: Backend, samples: Samples) -> None:
+        self.backend = backend
+        self.inputs: Tensor | None = None  # Replace it to differentiate by the inputs.
+        if backend.maps[Varies.BOTH].width:
+            self.inputs = torch.as_tensor(
+                samples.values, dtype=backend.dtype, device=backend.device
+            )
+        self.signs = outcome_signs(len(backend.program.readouts), backend.dtype, backend.device)
+
+    @abstractmethod
+    def measure(
+        self, rows: Tensor, angles: Angles, shots: Shots | None, differentiable: bool
+    ) -> Measurement:
+        """`rows` is `[models, samples]`, or `[samples]` if every model sees the same ones."""
+
+    def angles(self, weights: Tensor, rows: Tensor) -> Angles:
+        maps = self.backend.maps
+        if self.inputs is None:
+            return Angles(maps[Varies.MODEL](weights), None)
+        shape = (len(weights), rows.shape[-1], -1)
+        values = torch.cat([self.inputs[rows].expand(shape), weights[:, None].expand(shape)], -1)
+        return Angles(maps[Varies.MODEL](weights), maps[Varies.BOTH](values))
+
+    def expectations(
+        self, weights: Tensor, rows: Tensor, shots: Shots | None = None, joint: bool = False
+    ) -> Tensor:
+        """⟨Z⟩ of each readout, `[models, samples, readouts]`, differentiable in `[models, weights]`.
+
+        `joint` is the study's rule, which shifts all the gates of a weight at once.
+        """
+        angles = self.angles(weights, rows)
+        if not torch.is_grad_enabled() or not any(
+            a is not None and a.requires_grad for a in angles
+        ):
+            return self.measure(rows, angles, shots, False).frequencies @ self.signs
+        if joint and not self._each_weight_is_one_gate():
+            return JointShift.apply(weights, self, rows, shots)
+        return ParameterShift.apply(*angles, self, rows, shots)
+
+    def _each_weight_is_one_gate(self) -> bool:
+        program = self.backend.program
+        plain = all(angle.is_symbol() for angle in program.angles[Varies.MODEL])
+        return plain and len(program.trained_columns) == len(program.angles[Varies.MODEL])
+
+
+class ParameterShift(torch.autograd.Function):
+    """Each trained rotation is shifted by ±π/2 on its own; without shots that is exact."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        shared: Tensor,
+        per_sample: Tensor | None,
+        simulation: Simulation,
+        rows: Tensor,
+        shots: Shots | None,
+    ) -> Tensor:
+        ctx.measurement = simulation.measure(rows, Angles(shared, per_sample), shots, True)
+        ctx.signs = simulation.signs
+        ctx.save_for_backward(shared, per_sample)
+        return ctx.measurement.frequencies @ simulation.signs
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise QbenchError("A QCNN has first derivatives only; create_graph is not supported.")
+        _ = ctx.saved_tensors  # Raises if the angles have changed since the forward pass.
+        return *ctx.measurement.gradient(upstream @ ctx.signs.T), None, None, None
+
+
+class JointShift(torch.autograd.Function):
+    """The study's equation 3, which is not the derivative where gates share a weight."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, weights: Tensor, simulation: Simulation, rows: Tensor, shots: Shots | None
+    ) -> Tensor:
+        ctx.save_for_backward(weights)
+        ctx.arguments = simulation, rows, shots
+        return simulation.expectations(weights, rows, shots)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (weights,), (simulation, rows, shots) = ctx.saved_tensors, ctx.arguments
+        steps = pi / 2 * torch.eye(weights.shape[1]).to(weights)
+        shifted = weights[:, None] + torch.cat([steps, -steps])
+        models, copies = shifted.shape[:2]
+        if shots:
+            shots = Shots(shots.count, [stream for stream in shots.streams for _ in range(copies)])
+        rows = rows if rows.ndim == 1 else rows.repeat_interleave(copies, 0)
+        values = simulation.expectations(shifted.flatten(0, 1), rows, shots)
+        plus, minus = values.unflatten(0, (models, 2, -1)).unbind(1)
+        return ((plus - minus) * upstream[:, None]).sum((2, 3)) / 2, None, None, None

@@ -1,0 +1,197 @@
+"""One exact forward pass, which can then be differentiated."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import pi
+
+import torch
+from torch import Tensor
+
+from qbench.engine.angles import Angles
+from qbench.engine.backend import Backend
+from qbench.engine.contraction import Contraction, replay
+from qbench.engine.program import Varies
+from qbench.engine.shots import Columns, shift_rule
+
+
+class NetworkEvaluation:
+    """The contraction's result is the probabilities, and one pull back gives every shift."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        contraction: Contraction,
+        banks: Sequence[Tensor],
+        rows: Tensor,
+        angles: Angles,
+    ) -> None:
+        self.backend, self.contraction = backend, contraction
+        self._banks, self._rows, self._angles = banks, rows.reshape(-1), angles
+        self._token = object()
+        self.probabilities = self._read(self._forward(angles))
+
+    @property
+    def columns(self) -> Columns:
+        """In the order of `shifts`: the rotations in the light cone, and then the others."""
+        contraction, program = self.contraction, self.backend.program
+        if contraction.columns is None:
+            offset = {Varies.MODEL: 0, Varies.BOTH: len(program.columns[Varies.MODEL])}
+            inside = [offset[varies] + serial for varies, serial in contraction.shifted]
+            columns = program.trained_columns
+            outside = sorted(set(range(len(columns))) - set(inside))
+            contraction.columns = self.backend.columns_of([columns[i] for i in inside + outside])
+        return contraction.columns
+
+    def gradient(self, cotangent: Tensor) -> Angles:
+        self._pull_back(cotangent)
+        gradients = self.contraction.gradients
+        per_sample = (
+            gradients[Varies.BOTH].permute(1, 2, 0).clone() if Varies.BOTH in gradients else None
+        )
+        return Angles(gradients[Varies.MODEL].T.clone(), per_sample)
+
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        self._pull_back(cotangent)
+        inside = self.contraction.shifts
+        if not (n_outside := len(self.columns.of_rotations) - inside.shape[2]):
+            return inside
+        # Shifting a gate outside the light cone changes nothing, but its shots are still noisy.
+        value = (self.probabilities * cotangent).sum(-1)
+        outside = torch.stack([torch.zeros_like(value), value], 1)[:, :, None]
+        return torch.cat([inside, outside.expand(-1, -1, n_outside, -1)], 2)
+
+    def shifted_probabilities(self) -> Tensor:
+        outcomes = torch.eye(self.probabilities.shape[-1]).to(self.probabilities)
+        pulls = [self.shifts(outcome.expand_as(self.probabilities)).clone() for outcome in outcomes]
+        slope, mean = torch.stack(pulls, -1).unbind(1)
+        return torch.stack([mean + slope, mean - slope], 1)
+
+    def _forward(self, angles: Angles) -> Tensor:
+        contraction = self.contraction
+        for bank, buffer in zip(self._banks, contraction.sample_inputs, strict=True):
+            torch.index_select(bank, 0, self._rows, out=buffer)
+        contraction.angles[Varies.MODEL].data.copy_(angles.shared)
+        if angles.per_sample is not None:
+            contraction.angles[Varies.BOTH].data.copy_(angles.per_sample)
+        replay(contraction.forward)
+        contraction.owner = self._token if angles is self._angles else None
+        return contraction.result
+
+    def _pull_back(self, cotangent: Tensor) -> None:
+        if self.contraction.owner is not self._token:  # Another pass has used the buffers since.
+            self._forward(self._angles)
+        self.contraction.cotangent.copy_(self._on_result(cotangent))
+        replay(self.contraction.backward)
+
+    def _read(self, result: Tensor) -> Tensor:
+        return result.real.clone()
+
+    def _on_result(self, cotangent: Tensor) -> Tensor:
+        return cotangent
+
+
+class StatevectorEvaluation(NetworkEvaluation):
+    """The contraction's result is the amplitudes, so each shifted circuit is really run."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        contraction: Contraction,
+        banks: Sequence[Tensor],
+        rows: Tensor,
+        angles: Angles,
+    ) -> None:
+        program = backend.program
+        confusion = program.channels.confusion(program.readouts)
+        self._confusion = torch.as_tensor(confusion).to(angles.shared)
+        per_sample = (
+            None
+            if angles.per_sample is None
+            else angles.per_sample[..., program.columns[Varies.BOTH]]
+        )
+        unshared = Angles(angles.shared[:, program.columns[Varies.MODEL]], per_sample)
+        super().__init__(backend, contraction, banks, rows, unshared)
+
+    @property
+    def columns(self) -> Columns:
+        return self.backend.columns
+
+    def gradient(self, cotangent: Tensor) -> Angles:
+        shared, per_sample = super().gradient(cotangent)
+        if per_sample is None:
+            return self.columns.gather(shared[..., None])
+        n_samples = per_sample.shape[1]
+        spread = shared[..., None].expand(-1, -1, n_samples) / n_samples
+        return self.columns.gather(torch.cat([spread, per_sample.mT], 1))
+
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        return shift_rule(self._shifted, cotangent)
+
+    def shifted_probabilities(self) -> Tensor:
+        return self._shifted
+
+    @cached_property
+    def _shifted(self) -> Tensor:
+        shared, per_sample = self._angles
+        steps = pi / 2 * torch.eye(len(self.columns.of_rotations)).to(shared)
+        models, samples, outcomes = self.probabilities.shape
+        shifted = shared.new_empty(models, 2 * len(steps), samples, outcomes)
+        for index, step in enumerate(torch.cat([steps, -steps])):
+            moved = None if per_sample is None else per_sample + step[shared.shape[1] :]
+            shifted[:, index] = self._read(
+                self._forward(Angles(shared + step[: shared.shape[1]], moved))
+            )
+        return shifted.unflatten(1, (2, len(steps)))
+
+    def _read(self, result: Tensor) -> Tensor:
+        amplitudes = result.unflatten(-1, (-1, len(self._confusion)))
+        return (amplitudes * amplitudes.conj()).real.sum(-2) @ self._confusion
+
+    def _on_result(self, cotangent: Tensor) -> Tensor:
+        amplitudes = self.contraction.result.unflatten(-1, (-1, len(self._confusion)))
+        return (amplitudes.conj() * (2 * cotangent @ self._confusion.T)[:, :, None]).flatten(2)
+
+
+class ChunkedEvaluation:
+    """A batch too large for the memory budget, in chunks of models and of samples."""
+
+    def __init__(
+        self,
+        evaluate: Callable[[slice, slice], NetworkEvaluation],
+        models: list[slice],
+        samples: list[slice],
+    ) -> None:
+        self._models, self._samples = models, samples
+        self._chunks = [[evaluate(some, part) for part in samples] for some in models]
+        self.probabilities = self._joined(lambda chunk, _: chunk.probabilities, 1)
+
+    @property
+    def columns(self) -> Columns:
+        return self._chunks[0][0].columns
+
+    def gradient(self, cotangent: Tensor) -> Angles:
+        rows = self._each(lambda chunk, where: chunk.gradient(cotangent[where]))
+        shared = torch.cat([sum(part.shared for part in row) for row in rows])
+        if rows[0][0].per_sample is None:
+            return Angles(shared, None)
+        return Angles(
+            shared, torch.cat([torch.cat([part.per_sample for part in row], 1) for row in rows])
+        )
+
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        return self._joined(lambda chunk, where: chunk.shifts(cotangent[where]).clone(), 3)
+
+    def shifted_probabilities(self) -> Tensor:
+        return self._joined(lambda chunk, _: chunk.shifted_probabilities(), 3)
+
+    def _each(self, function: Callable) -> list[list]:
+        return [
+            [
+                function(chunk, (models, samples))
+                for chunk, samples in zip(row, self._samples, strict=True)
+            ]
+            for row, models in zip(self._chunks, self._models, strict=True)
+        ]
+
+    def _joined(self, function: Callable, sample_axis: int) -> Tensor:
+        return torch.cat([torch.cat(row, sample_axis) for row in self._each(function)])

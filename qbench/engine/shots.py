@@ -1,0 +1,105 @@
+"""Finite shots: true draws of outcomes, and parameter-shift gradients with their shot noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qbench.engine.angles import Angles
+
+# A weight's gradient is Gaussian enough once every gate of it rests on this many shots.
+GAUSSIAN_SHOTS_PER_GATE, GAUSSIAN_SHOTS_PER_CIRCUIT = 8192, 64
+
+
+@dataclass(frozen=True)
+class Shots:
+    """A number of shots per circuit, and each model's own random stream."""
+
+    count: int
+    streams: Sequence[np.random.Generator]
+
+    def frequencies(self, probabilities: Tensor) -> Tensor:
+        """Draw outcomes on the last axis; the first axis is the model."""
+        exact = probabilities.cpu().numpy().astype(np.float64).clip(0)
+        exact /= exact.sum(axis=-1, keepdims=True)
+        pairs = zip(self.streams, exact, strict=True)
+        counts = np.stack([stream.multinomial(self.count, own) for stream, own in pairs])
+        return torch.from_numpy(counts / self.count).to(probabilities)
+
+    def perturb(self, mean: Tensor, spread: Tensor) -> Tensor:
+        """Add Gaussian noise whose variance is `spread` / (2 · shots)."""
+        normal = np.stack([stream.standard_normal(mean.shape[1:]) for stream in self.streams])
+        noise = torch.from_numpy(normal).to(mean)
+        return torch.addcmul(
+            mean, spread.clamp_min(0).sqrt_(), noise, value=(2 * self.count) ** -0.5
+        )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Sums over the rotations that share an angle."""
+
+    of_rotations: Tensor  # Angles of the weights alone are numbered first.
+    shared: int
+    per_sample: int
+
+    def gather(self, values: Tensor) -> Angles:
+        """From `[models, rotations, samples]`."""
+        if not self.per_sample:
+            values = values.sum(-1, keepdim=True)
+        total = values.new_zeros(len(values), self.shared + self.per_sample, values.shape[2])
+        total.scatter_add_(1, self.of_rotations[:, None].expand_as(values), values)
+        per_sample = total[:, self.shared :].mT if self.per_sample else None
+        return Angles(total[:, : self.shared].sum(-1), per_sample)
+
+
+class Shiftable(Protocol):
+    """An exact evaluation. A cotangent weighs the outcomes, `[models, samples, outcomes]`."""
+
+    columns: Columns
+
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        """`[models, 2, rotations, samples]`: half the difference, and the mean, of each ±π/2 pair."""
+
+    def shifted_probabilities(self) -> Tensor:
+        """`[models, 2, rotations, samples, outcomes]`, at +π/2 and at −π/2."""
+
+
+def shift_rule(shifted: Tensor, cotangent: Tensor) -> Tensor:
+    """From shifted probabilities or frequencies to what `Shiftable.shifts` returns."""
+    plus, minus = (shifted * cotangent[:, None, None]).sum(-1).unbind(1)
+    return torch.stack([plus - minus, plus + minus], 1) / 2
+
+
+def sampled_gradient(evaluation: Shiftable, cotangent: Tensor, shots: Shots) -> Angles:
+    """The gradient that running every shifted circuit with these shots would give."""
+    columns = evaluation.columns
+    per_gate = 2 * cotangent.shape[1] * shots.count
+    if per_gate < GAUSSIAN_SHOTS_PER_GATE or shots.count < GAUSSIAN_SHOTS_PER_CIRCUIT:
+        frequencies = shots.frequencies(evaluation.shifted_probabilities())
+        return columns.gather(shift_rule(frequencies, cotangent)[:, 0])
+    # One shot scores h, the cotangent at its outcome. With the means m ± d at the two shifts,
+    # the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).
+    squares = cotangent.square()
+    if cotangent.shape[-1] == 2:  # h = ±g, so h² is the same for both outcomes.
+        second = squares[:, None, :, 0]
+    else:
+        second = evaluation.shifts(squares)[:, 1].clone()
+    slope, mean = evaluation.shifts(cotangent).unbind(1)
+    spread = torch.addcmul(second, slope, slope, value=-1).addcmul_(mean, mean, value=-1)
+    exact, variance = columns.gather(slope), columns.gather(spread)
+    shared = shots.perturb(exact.shared, variance.shared)
+    if exact.per_sample is None or variance.per_sample is None:
+        return Angles(shared, None)
+    return Angles(shared, shots.perturb(exact.per_sample, variance.per_sample))
+
+
+@cache
+def outcome_signs(n_readouts: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """`[outcomes, readouts]`: the Z value of each readout; the first is bit 0 of the outcome."""
+    bits = np.arange(2**n_readouts)[:, None] >> np.arange(n_readouts) & 1
+    return torch.tensor(1 - 2 * bits, dtype=dtype, device=device)

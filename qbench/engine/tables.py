@@ -1,0 +1,145 @@
+"""A fused run of gates as tables, from which a few products build it at any angles.
+
+A run with r rotations is a trigonometric polynomial of degree one in each angle, and so a sum of
+3^r constant matrices weighted by cos(k·θ − π/4), for k in {−1, 0, 1}^r. Those matrices are the
+discrete Hartley transform of the run's values on a grid of three angles a side. A long run is cut
+into segments, which keeps the tables small.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property, lru_cache, reduce
+from itertools import product
+from math import ceil, pi, prod
+
+import numpy as np
+
+from qbench.engine.algebra import Algebra, embed
+from qbench.engine.program import Matrix
+
+SEGMENT_ROTATIONS = 4
+_GRID = (0.0, 2 * pi / 3, 4 * pi / 3)
+_WAVE_NUMBERS = (0, 1, -1)  # In the order of a three-point Fourier transform.
+
+# A rotation's axis, a constant matrix, or None for a matrix given per sample; and its places.
+Factor = tuple[str | Matrix | None, tuple[int, ...]]
+
+
+class End(Enum):
+    OPEN = "a wire to another tensor"
+    FRESH = "a qubit in |0⟩"
+    DROPPED = "only the identity component matters"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Segments in time order, each `[terms, outputs, inputs]`, whose product has `shape`."""
+
+    segments: tuple[np.ndarray, ...]
+    shape: tuple[int, ...]
+    rotations: tuple[int, ...] = (0,)  # In each segment.
+    given: bool = False  # The terms are weighted by a sample's own numbers, not by waves.
+
+    @staticmethod
+    def constant(tensor: np.ndarray) -> "Table":
+        """A single term, whose weight is cos(−π/4)."""
+        return Table((tensor.reshape(1, -1, 1) * np.sqrt(2),), tensor.shape)
+
+    @property
+    def n_rotations(self) -> int:
+        return sum(self.rotations)
+
+    @property
+    def is_complex(self) -> bool:
+        return any(map(np.iscomplexobj, self.segments))
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def support(self) -> np.ndarray:
+        """Where the product can be other than zero, `[outputs, inputs]`."""
+        patterns = [(np.abs(segment) > 1e-14).any(axis=0) for segment in self.segments]
+        return reduce(np.matmul, reversed(patterns))
+
+    def waves(self, variants: int) -> tuple[np.ndarray, np.ndarray]:
+        """`[rotations, variants, terms]` and `[variants, terms]`: weights are cos(θ·k + phase).
+
+        Variant 0 is the run itself. Then come its derivative by each angle, and its mean over
+        each angle; the run with one angle shifted by ±π/2 is that mean ± that derivative.
+        """
+        numbers = np.zeros((self.n_rotations, sum(len(segment) for segment in self.segments)))
+        owned = np.zeros_like(numbers, dtype=bool)
+        row = column = 0
+        for count in self.rotations:
+            block = np.s_[row : row + count, column : column + 3**count]
+            numbers[block] = np.array(list(product(_WAVE_NUMBERS, repeat=count))).T
+            owned[block] = True
+            row, column = row + count, column + 3**count
+        nothing = np.zeros((1, column))
+        turns = np.concatenate([nothing, numbers, 0 * numbers])[:variants]
+        silent = np.concatenate([nothing > 0, owned & (numbers == 0), numbers != 0])[:variants]
+        phases = np.where(silent, pi / 2, turns * pi / 2 - pi / 4)
+        return numbers[:, None, :] * ~silent, phases
+
+
+@lru_cache(maxsize=4096)
+def build_table(
+    algebra: Algebra, factors: tuple[Factor, ...], inputs: tuple[End, ...], outputs: tuple[End, ...]
+) -> Table:
+    """The table of a run of gates. Its legs are the open outputs, then the open inputs."""
+    width, side = len(inputs), algebra.dimension ** len(inputs)
+    given = factors[0][0] is None
+    runs = _split(factors)
+    counts = tuple(sum(isinstance(what, str) for what, _ in run) for run in runs)
+    if given:
+        segments = [np.eye(side * side).reshape(-1, side, side)]
+    else:
+        segments = [_transform(algebra, run, width) for run in runs]
+    segments[0] = segments[0] @ _closure(algebra, inputs)
+    segments[-1] = _closure(algebra, outputs).T @ segments[-1]
+    shape = (algebra.dimension,) * (inputs + outputs).count(End.OPEN)
+    return Table(tuple(segments), shape, counts, given)
+
+
+def _split(factors: tuple[Factor, ...]) -> list[list[Factor]]:
+    starts = [index for index, (what, _) in enumerate(factors) if isinstance(what, str)]
+    n_segments = max(1, ceil(len(starts) / SEGMENT_ROTATIONS))
+    cuts = [0, *(starts[len(starts) * n // n_segments] for n in range(1, n_segments)), len(factors)]
+    return [list(factors[start:stop]) for start, stop in zip(cuts, cuts[1:], strict=False)]
+
+
+def _transform(algebra: Algebra, run: list[Factor], width: int) -> np.ndarray:
+    values = np.eye(algebra.dimension**width)
+    for what, places in run:
+        if isinstance(what, Matrix):
+            values = embed(algebra.matrix(what), places, width, algebra.dimension) @ values
+        elif what is not None:
+            values = _rotation_terms(algebra, what, places, width) @ values[..., None, :, :]
+    grid = tuple(range(values.ndim - 2))
+    if not grid:
+        return values[None] * np.sqrt(2)
+    forward, backward = (
+        np.fft.fftn(values, axes=grid, norm="forward"),
+        np.fft.ifftn(values, axes=grid),
+    )
+    terms = ((1 + 1j) * forward + (1 - 1j) * backward) / np.sqrt(2)
+    terms = terms.reshape(-1, *values.shape[-2:])
+    return terms if np.iscomplexobj(values) else terms.real
+
+
+@lru_cache(maxsize=256)
+def _rotation_terms(algebra: Algebra, axis: str, places: tuple[int, ...], width: int) -> np.ndarray:
+    rotations = [algebra.rotation(axis, angle) for angle in _GRID]
+    return np.array([embed(matrix, places, width, algebra.dimension) for matrix in rotations])
+
+
+def _closure(algebra: Algebra, ends: tuple[End, ...]) -> np.ndarray:
+    identity = np.eye(algebra.dimension)
+    closing = {
+        End.OPEN: identity,
+        End.FRESH: np.array(algebra.zero_state)[:, None],
+        End.DROPPED: identity[:, :1],
+    }
+    return reduce(np.kron, [closing[end] for end in ends])

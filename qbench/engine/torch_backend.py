@@ -1,0 +1,267 @@
+"""The exact engine: it plans a circuit, caches what samples alone decide, and works in chunks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from qiskit.quantum_info import Statevector
+from torch import Tensor
+
+from qbench.circuits.classifier import Classifier
+from qbench.circuits.encoder import Samples
+from qbench.engine.angles import Angles
+from qbench.engine.backend import Backend, Hardware, Simulation
+from qbench.engine.contraction import Batch, Contraction, DataContraction, Need, Widths, replay
+from qbench.engine.evaluation import ChunkedEvaluation, NetworkEvaluation, StatevectorEvaluation
+from qbench.engine.ordering import SAMPLES, Workload
+from qbench.engine.per_sample import align
+from qbench.engine.program import Given, Varies, is_noiseless
+from qbench.engine.routes import Plan, Route, choose_plan
+from qbench.engine.schedule import Schedule
+from qbench.engine.shots import Shots, sampled_gradient
+from qbench.engine.tape import Tape
+from qbench.errors import QbenchError, UnsupportedError
+
+CACHED_VISITS = 50  # About how often ten models use each sample in a default run.
+SLOWEST_STEP_SECONDS = 120.0  # For ten models; a default run would take ten hours.
+ALWAYS_SIMULATED_QUBITS = 16  # Without noise.
+_CACHE_FRIENDLY_REALS = 2**22
+
+
+@dataclass(frozen=True)
+class Source:
+    """Samples as the engine takes them: numbers for the leaves, and perhaps a pure state."""
+
+    data: Tensor
+    states: np.ndarray | None
+    slots: tuple[Given, ...] = ()
+
+
+class TorchBackend(Backend):
+    def __init__(
+        self,
+        classifier: Classifier,
+        hardware: Hardware,
+        train_inputs: bool = False,
+        route: Route | None = None,
+    ) -> None:
+        if hardware.device.startswith("cuda") and not torch.cuda.is_available():
+            raise QbenchError("The device 'cuda' was asked for, but torch finds no CUDA GPU.")
+        super().__init__(classifier, hardware, train_inputs)
+        self.route = route
+        self.budget = hardware.memory_gb * 1e9 / self.dtype.itemsize  # In real numbers.
+        self._plans: dict[tuple, Plan] = {}
+        self._recordings: dict[tuple, Contraction | DataContraction] = {}
+
+    def load(
+        self, samples: Samples, repeated: bool = False, with_shots: bool = False
+    ) -> "TorchSimulation":
+        source = self.source(samples)
+        return TorchSimulation(
+            self, samples, source, *self.plan(source, len(samples) * repeated, with_shots)
+        )
+
+    def source(self, samples: Samples) -> Source:
+        if samples.circuits is None:
+            return Source(self.data_angles(samples), samples.states)
+        channels = self.classifier.channels
+        circuits = [self.classifier.sample_circuit(samples, row) for row in range(len(samples))]
+        entangling = any(circuit.num_nonlocal_gates() for circuit in circuits)
+        narrow = self.program.n_qubits <= ALWAYS_SIMULATED_QUBITS
+        if entangling and narrow and all(is_noiseless(circuit, channels) for circuit in circuits):
+            return Source(
+                self.data_angles(samples), np.array([Statevector(c).data for c in circuits])
+            )
+        slots, data = align(circuits, channels)
+        return Source(torch.from_numpy(data), None, slots)
+
+    def plan(self, source: Source, n_cached: int, with_shots: bool) -> tuple[Plan, bool]:
+        """The cheapest plan, and whether it caches: it does if `n_cached` samples fit."""
+        plan = self._plan(source, Workload(CACHED_VISITS, with_shots)) if n_cached else None
+        cached = plan is not None and plan.cached_reals * n_cached <= self.budget / 2
+        if plan is None or not cached:
+            plan = self._plan(source, Workload(1, with_shots))
+        self._require_affordable(plan)
+        return plan, cached
+
+    def _plan(self, source: Source, workload: Workload) -> Plan:
+        key = (workload, source.slots, source.states is not None)
+        if key not in self._plans:
+            self._plans[key] = choose_plan(
+                self.program, workload, self.budget / 2, *key[1:], self.route
+            )
+        return self._plans[key]
+
+    def _require_affordable(self, plan: Plan) -> None:
+        promised = plan.route != "network" and self.program.n_qubits <= ALWAYS_SIMULATED_QUBITS
+        if plan.least_reals <= self.budget / 2 and (
+            promised or plan.seconds <= SLOWEST_STEP_SECONDS
+        ):
+            return
+        gigabytes = 2.0 * min(plan.least_reals, 10**300) * self.dtype.itemsize / 1e9
+        raise UnsupportedError(
+            f"This {self.program.n_qubits}-qubit circuit is too costly to simulate: about "
+            f"{gigabytes:.2g} GB and {plan.seconds:.2g} s for each step of ten models, against a "
+            f"budget of {self.hardware.memory_gb:g} GB (--memory) and {SLOWEST_STEP_SECONDS:g} s. "
+            "What fits: deep circuits on up to about 10 qubits with noise or "
+            f"{ALWAYS_SIMULATED_QUBITS} without, and wider ones with a few layers of gates between "
+            "neighbours. Try pca=8 in the encoder's spec, a smaller --size, or --noise none."
+        )
+
+    def recording(
+        self, schedule: Schedule, batch: Batch | int, widths: Widths
+    ) -> Contraction | DataContraction:
+        """Record a schedule for a batch, or its data part for some samples; keep the latest few."""
+        key = (id(schedule), batch)
+        recording = self._recordings.pop(key, None)
+        if recording is None:
+            tape = Tape(self.dtype, self.device)
+            with torch.inference_mode(False):  # The buffers outlive the caller's mode.
+                if isinstance(batch, Batch):
+                    recording = Contraction(schedule, widths, batch, tape)
+                else:
+                    recording = DataContraction(schedule, widths, batch, tape)
+            while self._recordings and self._recorded_reals() + tape.reals > self.budget / 2:
+                del self._recordings[next(iter(self._recordings))]
+        self._recordings[key] = recording
+        return recording
+
+    def _recorded_reals(self) -> float:
+        return sum(max(r.tape.reals, self.budget / 64) for r in self._recordings.values())
+
+
+class TorchSimulation(Simulation):
+    backend: TorchBackend
+
+    def __init__(
+        self, backend: TorchBackend, samples: Samples, source: Source, plan: Plan, cached: bool
+    ) -> None:
+        super().__init__(backend, samples)
+        self.plan, self.cached = plan, cached
+        on_amplitudes = plan.route == "statevector"
+        trained = backend.program.columns if on_amplitudes else backend.program.angles
+        angles = {kind: len(trained[kind]) for kind in (Varies.MODEL, Varies.BOTH)}
+        self._widths = Widths(angles | {Varies.SAMPLE: source.data.shape[1]}, plan.amplitudes)
+        self._evaluation = StatevectorEvaluation if on_amplitudes else NetworkEvaluation
+        data = source.data.to(backend.device, backend.dtype)
+        states = (
+            torch.empty(len(data), 0) if source.states is None else torch.from_numpy(source.states)
+        )
+        self._banks = [data, states.to(backend.device, backend.dtype.to_complex())]
+        self._prepare_lazily = bool(plan.preparation) and not cached
+        if cached:
+            self._banks = self._in_chunks(self._frontier, len(data))
+
+    def measure(
+        self, rows: Tensor, angles: Angles, shots: Shots | None, differentiable: bool
+    ) -> "TorchMeasurement":
+        need = Need.VALUES
+        if differentiable:
+            need = Need.SHIFTS if shots and self.plan.route != "statevector" else Need.GRADIENT
+        models, samples = len(angles.shared), rows.shape[-1]
+        if need and rows.ndim == 1:
+            rows = rows.expand(models, -1)
+        most_models, most_samples = _chunk_shape(
+            self.plan, self.backend.budget, self.cached, need, models, samples, rows.ndim == 1
+        )
+        if models <= most_models and samples <= most_samples:
+            return TorchMeasurement(self._evaluate(rows, angles, need), shots)
+
+        def evaluate(some: slice, part: slice) -> NetworkEvaluation:
+            return self._evaluate(
+                rows[part] if rows.ndim == 1 else rows[some, part], angles.part(some, part), need
+            )
+
+        chunks = ChunkedEvaluation(
+            evaluate, _slices(models, most_models), _slices(samples, most_samples)
+        )
+        return TorchMeasurement(chunks, shots)
+
+    def _evaluate(self, rows: Tensor, angles: Angles, need: Need) -> NetworkEvaluation:
+        batch = Batch(len(angles.shared), rows.shape[-1], need, rows.ndim == 1, self.cached)
+        contraction = self.backend.recording(self.plan.schedule, batch, self._widths)
+        assert isinstance(contraction, Contraction)
+        banks = self._banks
+        if self._prepare_lazily:
+            banks = [
+                bank.clone() for bank in self._with_states([bank[rows.flatten()] for bank in banks])
+            ]
+            rows = torch.arange(rows.numel(), device=rows.device)
+        return self._evaluation(self.backend, contraction, banks, rows, angles)
+
+    def _frontier(self, part: slice) -> list[Tensor]:
+        inputs = self._with_states([bank[part] for bank in self._banks])
+        return self._contract_data(self.plan.schedule, self._widths, inputs)
+
+    def _with_states(self, inputs: list[Tensor]) -> list[Tensor]:
+        if self.plan.preparation is None:
+            return inputs
+        (states,) = self._contract_data(
+            self.plan.preparation, Widths(self._widths.angles, 0), inputs
+        )
+        return [inputs[0], states.reshape(len(states), -1).to(inputs[1].dtype)]
+
+    def _contract_data(
+        self, schedule: Schedule, widths: Widths, inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        recording = self.backend.recording(schedule, len(inputs[0]), widths)
+        assert isinstance(recording, DataContraction)
+        for buffer, values in zip(recording.sample_inputs, inputs, strict=True):
+            buffer.copy_(values)
+        replay(recording.forward)
+        return recording.results
+
+    def _in_chunks(self, compute: Callable[[slice], list[Tensor]], count: int) -> list[Tensor]:
+        room = min(_CACHE_FRIENDLY_REALS, self.backend.budget / 4)
+        banks: list[Tensor] = []
+        for part in _slices(count, max(1, int(room // self.plan.data_reals))):
+            results = compute(part)
+            banks = banks or [result.new_empty(count, *result.shape[1:]) for result in results]
+            for bank, result in zip(banks, results, strict=True):
+                bank[part] = result
+        return banks
+
+
+class TorchMeasurement:
+    def __init__(
+        self, evaluation: NetworkEvaluation | ChunkedEvaluation, shots: Shots | None
+    ) -> None:
+        self._evaluation, self._shots = evaluation, shots
+        exact = evaluation.probabilities
+        self.frequencies = shots.frequencies(exact) if shots else exact
+
+    def gradient(self, cotangent: Tensor) -> Angles:
+        if self._shots is None:
+            return self._evaluation.gradient(cotangent)
+        return sampled_gradient(self._evaluation, cotangent, self._shots)
+
+
+@lru_cache(maxsize=64)
+def _chunk_shape(
+    plan: Plan, budget: float, cached: bool, need: Need, models: int, samples: int, common: bool
+) -> tuple[int, int]:
+    """The most models and samples for one chunk.
+
+    Derivatives take all the room there is, since a chunk's forward pass must be repeated for them.
+    """
+    data = 2 * plan.cached_reals if cached else plan.data_reals + plan.cached_reals
+    both, weights = (plan.schedule.reals(kind, bool(need)) for kind in (Varies.BOTH, Varies.MODEL))
+    both += weights * (need == Need.SHIFTS)
+    weights *= 1 + 8 * need
+    room = budget / 2
+    if not need:
+        some = min(models, 16)
+        fair = SAMPLES * (data + some * both) + some * weights
+        room = min(room, max(_CACHE_FRIENDLY_REALS, fair))
+    if common:
+        some = max(1, min(models, 16, int((room - data) // (both + weights + 1))))
+        return some, max(1, int((room - some * weights) // (data + some * both + 1)))
+    part = max(1, min(samples, int((room - weights) // (data + both + 1))))
+    return max(1, int(room // (weights + part * (data + both) + 1))), part
+
+
+def _slices(count: int, most: int) -> list[slice]:
+    size = -(-count // -(-count // most))  # As even as can be.
+    return [slice(start, start + size) for start in range(0, count, size)]

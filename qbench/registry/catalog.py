@@ -1,0 +1,150 @@
+"""Every factory that can be named, and the way from what users type to a `Choice`."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pluggy
+
+from qbench.errors import QbenchError, QbenchWarning
+from qbench.registry import hooks
+from qbench.registry.choice import Choice, Entry, blame
+from qbench.registry.hooks import HOOKS, Kind
+from qbench.registry.modules import import_function, load_file, only_public_function
+from qbench.registry.specs import exists, parse_spec, unknown
+
+DISTRIBUTION = "qbench-qml"
+
+
+class Catalog:
+    """The installed plugins, and the files that one command names.
+
+    A plugin that is broken is listed in `problems`, and the others keep working.
+    """
+
+    def __init__(self) -> None:
+        self.entries: dict[tuple[Kind, str], Entry] = {}
+        self.problems: list[str] = []
+        self._files: dict[Path, tuple[ModuleType, list[Entry]]] = {}
+        for point in _entry_points():
+            self._install(point)
+        for problem in self.problems:
+            warnings.warn(problem, QbenchWarning, stacklevel=2)
+
+    def load_files(self, values: Iterable[Any]) -> None:
+        """Load the files among these specs, so that all the names which they define are known."""
+        for value in values:
+            if isinstance(value, str) and (name := parse_spec(value).name).endswith(".py"):
+                self._load(Path(name))
+
+    def choose(self, kind: Kind, value: Any) -> list[Choice]:
+        """The choices that a spec, a factory or a ready object stands for."""
+        if isinstance(value, Choice):
+            return [value]
+        if isinstance(value, str | Path):
+            spec = parse_spec(str(value))
+            return [entry.choose(spec.options) for entry in self._find(kind, spec.name)]
+        if callable(value):
+            name = getattr(getattr(value, "func", value), "__name__", type(value).__name__)
+            return [Entry(kind, name.strip("<>"), value, "a Python function").choose({})]
+        return [Entry(kind, "custom", lambda *_: value, "a Python object").choose({})]
+
+    def choose_one(self, kind: Kind, value: Any) -> Choice:
+        choices = self.choose(kind, value)
+        if len(choices) > 1:
+            labels = ", ".join(choice.label for choice in choices)
+            raise QbenchError(f"{value} defines {labels}, but one {kind} is needed here.")
+        return choices[0]
+
+    def _find(self, kind: Kind, name: str) -> list[Entry]:
+        if entry := self.entries.get((kind, name)) or self.entries.get((kind, name.lower())):
+            return [entry]
+        if name.endswith(".py"):
+            return self._from_file(kind, Path(name))
+        if kind == "dataset" and exists(name):
+            return [_data_file(name)]
+        if kind == "dataset" and ("/" in name or Path(name).suffix in (".csv", ".tsv", ".npz")):
+            raise QbenchError(f"The data file {name} does not exist.")
+        if "." in name and all(part.isidentifier() for part in name.split(".")):
+            return [Entry(kind, name, import_function(name), f"module {name.rpartition('.')[0]}")]
+        error = unknown(kind, name, [known for of, known in self.entries if of == kind])
+        raise QbenchError(" ".join([str(error), *self.problems]))
+
+    def _from_file(self, kind: Kind, path: Path) -> list[Entry]:
+        module, entries = self._load(path)
+        if not entries:
+            function = only_public_function(module)
+            return [Entry(kind, function.__name__, function, f"file {path}")]
+        if not any(entry.kind == kind for entry in entries):
+            raise QbenchError(f"{path} has no {HOOKS[kind]} hook.")
+        return [entry for entry in entries if entry.kind == kind]
+
+    def _load(self, path: Path) -> tuple[ModuleType, list[Entry]]:
+        if path not in self._files:
+            module = load_file(path.expanduser())
+            with blame(f"plugin file {path}"):
+                entries = _contributions(module, f"file {path}", installed=False)
+            if clashes := self._add(entries):
+                raise QbenchError(" ".join(clashes))
+            self._files[path] = module, entries
+        return self._files[path]
+
+    def _install(self, point: EntryPoint) -> None:
+        origin = f"{point.dist.name} {point.dist.version}" if point.dist else point.value
+        try:
+            with blame(f"plugin {point.name!r} of {origin}"):
+                entries = _contributions(point.load(), origin, installed=True)
+        except QbenchError as error:
+            self.problems.append(f"{error} It was left out.")
+            return
+        if not entries:
+            self.problems.append(f"The plugin {point.name!r} of {origin} has no qbench.hookimpl.")
+        self.problems += self._add(entries)
+
+    def _add(self, entries: list[Entry]) -> list[str]:
+        """Add the entries whose names are free, and describe the others."""
+        return [
+            f"The {entry.kind} {entry.name!r} of {entry.origin} was left out: {holder.origin} "
+            "already uses that name."
+            for entry in entries
+            if (holder := self.entries.setdefault((entry.kind, entry.name), entry)) is not entry
+        ]
+
+
+@cache
+def _entry_points() -> list[EntryPoint]:
+    """The built-ins come first, so that no plugin can take their names."""
+    points = entry_points(group="qbench")
+    return sorted(points, key=lambda p: (not p.dist or p.dist.name != DISTRIBUTION, p.value))
+
+
+def _contributions(plugin: object, origin: str, installed: bool) -> list[Entry]:
+    manager = pluggy.PluginManager("qbench")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    try:
+        manager.check_pending()
+    except pluggy.PluginValidationError:
+        stray = next(name for name in vars(manager.hook) if name not in HOOKS.values())
+        raise QbenchError(f"In {origin}: {unknown('hook', stray, HOOKS.values())}") from None
+    entries = []
+    for kind, hook in HOOKS.items():
+        results = getattr(manager.hook, hook)()
+        if hasattr(plugin, hook) and not results:
+            raise QbenchError(f"In {origin}: {hook} needs @qbench.hookimpl and a return value.")
+        for factories in results:
+            if not isinstance(factories, Mapping) or not all(map(callable, factories.values())):
+                raise QbenchError(f"In {origin}: {hook} must return a dict of factories by name.")
+            entries += [Entry(kind, name, f, origin, installed) for name, f in factories.items()]
+    return entries
+
+
+def _data_file(name: str) -> Entry:
+
+    from qbench.data.sources import read_dataset
+
+    return Entry("dataset", name, partial(read_dataset, Path(name).expanduser()), f"file {name}")

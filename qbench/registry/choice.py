@@ -1,0 +1,109 @@
+"""A factory together with the options that the user chose."""
+
+import inspect
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from qbench.errors import QbenchError
+from qbench.registry.hooks import Factory, Kind
+from qbench.registry.options import named_parameters, validate_options
+from qbench.registry.specs import Spec
+
+ENCODER_CONTEXT = ("shape", "train", "seed")
+
+
+def _preprocessing(
+    pca: Annotated[int | None, Field(ge=1)] = None,
+    scale: Annotated[float, Field(gt=0)] = 1.0,
+    normalise: bool = False,
+) -> None:
+    """The options that every encoder's spec accepts, unless its factory has one of that name."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A factory under its name. Only an installed one can be found again by that name alone."""
+
+    kind: Kind
+    name: str
+    factory: Factory
+    origin: str
+    installed: bool = False
+
+    @property
+    def summary(self) -> str:
+        return " ".join((inspect.getdoc(self.factory) or "").split("\n\n")[0].split())
+
+    @property
+    def options(self) -> dict[str, inspect.Parameter]:
+        parameters = list(named_parameters(self.factory).items())
+        takes_width = self.kind in ("encoder", "ansatz")
+        context = ENCODER_CONTEXT if self.kind == "encoder" else ()
+        return {name: p for name, p in parameters[takes_width:] if name not in context}
+
+    def choose(self, options: dict[str, str]) -> "Choice":
+        owner, own = f"{self.kind} {self.name!r}", self.options
+        common = named_parameters(_preprocessing) if self.kind == "encoder" else {}
+        shared = {key: text for key, text in options.items() if key in common and key not in own}
+        rest = {key: text for key, text in options.items() if key not in shared}
+        return Choice(
+            entry=self,
+            spec=Spec(self.name, options),
+            options=validate_options(owner, own, rest, also_valid=common),
+            preprocessing=validate_options(owner, common, shared),
+        )
+
+
+@dataclass(frozen=True)
+class Choice:
+    entry: Entry
+    spec: Spec
+    options: dict[str, Any] = field(default_factory=dict)
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return str(self.spec)
+
+    @property
+    def owner(self) -> str:
+        return f"{self.entry.kind} {self.label!r}"
+
+    def takes(self, argument: str) -> bool:
+        return argument in named_parameters(self.entry.factory)
+
+    def with_options(self, **options: Any) -> "Choice":
+        return replace(self, options=self.options | options)
+
+    def build(self, *width: int, **context: Any) -> Any:
+        """Call the factory, with as much of the context as it names."""
+        named = {key: value for key, value in context.items() if self.takes(key)}
+        with blame(self.owner):
+            return self.entry.factory(*width, **named, **self.options)
+
+
+@contextmanager
+def blame(owner: str) -> Iterator[None]:
+    """Turn whatever a plugin's code raises into an error that names the plugin."""
+    try:
+        yield
+    except QbenchError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise QbenchError(f"The {owner} raised {describe_exception(error)}") from error
+
+
+def describe_exception(error: BaseException) -> str:
+    """The exception, and the first line outside qbench that led to it."""
+    package = str(Path(__file__).parents[1])
+    frames = traceback.extract_tb(error.__traceback__)
+    foreign = [f for f in frames if not f.filename.startswith((package, "<"))]
+    foreign = [frame for frame in foreign if Path(frame.filename).name != "contextlib.py"]
+    place = f" ({Path(foreign[0].filename).name}, line {foreign[0].lineno})" if foreign else ""
+    return f"{type(error).__name__}: {error}{place}"

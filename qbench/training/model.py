@@ -1,0 +1,206 @@
+"""A QCNN as an ordinary torch module."""
+
+import warnings
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from qiskit.circuit import QuantumCircuit
+from torch import Tensor, nn
+
+from qbench.circuits.channels import Channels
+from qbench.circuits.classifier import build_ansatz, build_classifier
+from qbench.circuits.encoder import Samples, build_encoder
+from qbench.circuits.resources import count_resources
+from qbench.engine.backend import DEFAULT_MEMORY_GB, Backend, Hardware
+from qbench.engine.choose import make_backend
+from qbench.engine.shots import Shots
+from qbench.errors import QbenchError, QbenchWarning
+from qbench.limits import require_within_limit
+from qbench.records import Resources
+from qbench.registry.catalog import Catalog
+from qbench.training.parameters import Head, Init, Shape, logits
+from qbench.training.streams import stream
+
+
+class TrainingSplit(NamedTuple):
+    """What a factory's `train` argument holds: features as the encoder gets them, and labels."""
+
+    x: np.ndarray
+    y: np.ndarray
+
+
+class QCNN(nn.Module):
+    """An encoder, an ansatz and a linear head, under noise.
+
+    Args:
+        encoder, ansatz, noise: Each a spec or a factory; noise may be an Aer `NoiseModel`.
+            The default noise is `mid`, or none where a sampler brings its own.
+        shots: Per circuit, for values and gradients; None is exact. It can be set later too.
+        backend: "torch", "aer", or a V2 sampler.
+        shape, train: An image's shape, and `(x, y)`, for an encoder that asks for them.
+        memory: The engine's budget, in GB.
+    """
+
+    def __init__(
+        self,
+        encoder: Any,
+        n_features: int,
+        n_classes: int = 2,
+        ansatz: Any = "qcnn",
+        noise: Any = None,
+        shots: int | None = None,
+        backend: Any = "torch",
+        seed: int = 0,
+        *,
+        shape: tuple[int, ...] | None = None,
+        train: tuple[Any, Any] | None = None,
+        head: Head = "gain",
+        init: Init = "small",
+        memory: float = DEFAULT_MEMORY_GB,
+    ) -> None:
+        super().__init__()
+        if n_features < 1 or n_classes < 2 or seed < 0:
+            raise QbenchError(
+                f"A QCNN needs n_features ≥ 1, n_classes ≥ 2 and seed ≥ 0, not {n_features}, {n_classes} and {seed}."
+            )
+        catalog = Catalog()
+        catalog.load_files([encoder, ansatz, noise])
+        choice = catalog.choose_one("encoder", encoder)
+        self._preprocessing = choice.preprocessing
+        if self._preprocessing.get("pca"):
+            raise QbenchError(
+                "pca is fitted on a training split: use qbench.run, or reduce the features first."
+            )
+        context = {"shape": shape, "seed": seed}
+        if train is not None:
+            x, y = train
+            context["train"] = TrainingSplit(self._prepared(x).double().numpy(), np.asarray(y))
+        self._encoder = build_encoder(choice, n_features, **context)
+        self._classifier = build_classifier(
+            self._encoder,
+            build_ansatz(
+                catalog.choose_one("ansatz", ansatz), self._encoder.circuit.num_qubits, n_classes
+            ),
+            _channels(catalog, noise, backend),
+        )
+        self.shots, self._head = shots, head
+        self._backend_name, self._memory, self._stream = backend, memory, stream(seed, "training")
+        self._backends: dict[tuple, Backend] = {}
+        sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
+        weights, matrix, bias = sizes.split(
+            sizes.initial(seed, head, init).to(torch.get_default_dtype())
+        )
+        split = sizes.weights - self._classifier.n_encoder_weights
+        self.weights = nn.Parameter(weights[:split].clone())
+        self.encoder_weights = nn.Parameter(weights[split:].clone())
+        self.head_matrix, self.head_bias = (
+            nn.Parameter(matrix.clone()),
+            nn.Parameter(bias[0].clone()),
+        )
+        self._backend(train_inputs=False)
+
+    @property
+    def readouts(self) -> tuple[int, ...]:
+        """The measured qubits of `circuit`."""
+        return self._classifier.readouts
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the lowered circuit and its noise."""
+        return self._classifier.fingerprint
+
+    @property
+    def shots(self) -> int | None:
+        return self._shots
+
+    @shots.setter
+    def shots(self, shots: int | str | None) -> None:
+        if shots not in (None, "exact") and not (isinstance(shots, Integral) and shots >= 1):
+            raise QbenchError(f"shots must be a positive whole number or None, not {shots!r}.")
+        self._shots = None if shots in (None, "exact") else int(shots)
+        require_within_limit("shots", self._shots or 0)
+
+    def forward(self, x: Any) -> Tensor:
+        """Logits, `[batch, classes]`."""
+        return logits(self._expectations(x), self.head_matrix[None], self.head_bias, self._head)[0]
+
+    def expectations(self, x: Any) -> Tensor:
+        """⟨Z⟩ of each readout qubit, `[batch, readouts]`."""
+        return self._expectations(x)[0]
+
+    def circuit(self, sample: Any) -> QuantumCircuit:
+        """The bound circuit that is simulated and counted, unmeasured."""
+        weights = self._all_weights().detach().cpu().numpy()
+        return self._classifier.bound(
+            self._encode(self._prepared(sample).reshape(1, -1)), 0, weights
+        )
+
+    def resources(self, x: Any) -> Resources:
+        """Qubits, CX count and depth; `x` matters only where each sample has its own circuit."""
+        return count_resources(self._classifier, self._encode(self._prepared(x)))
+
+    def _expectations(self, x: Any) -> Tensor:
+        x = self._prepared(x)
+        train_inputs = x.requires_grad and torch.is_grad_enabled()
+        if train_inputs and not self._encoder.takes_features_directly:
+            raise QbenchError(
+                f"The {self._encoder.owner} computes its angles outside torch, so no gradient "
+                "can reach its inputs. Pass x.detach()."
+            )
+        samples, backend = self._encode(x), self._backend(train_inputs)
+        if not len(samples):
+            return self.weights.new_empty(1, 0, len(self.readouts))
+        simulation = backend.load(samples, with_shots=self._shots is not None)
+        if train_inputs and simulation.inputs is not None and samples.values.size:
+            simulation.inputs = x.to(simulation.inputs)
+        shots = Shots(self._shots, [self._stream]) if self._shots else None
+        weights, rows = self._all_weights()[None], torch.arange(len(samples), device=backend.device)
+        return simulation.expectations(weights.to(backend.device), rows[None], shots).to(
+            weights.device
+        )
+
+    def _prepared(self, x: Any) -> Tensor:
+        x = x if isinstance(x, Tensor) else torch.tensor(np.ascontiguousarray(x, dtype=np.float64))
+        x = x.flatten(1) if x.ndim > 2 else x
+        if self._preprocessing.get("normalise"):
+            x = nn.functional.normalize(x.double(), dim=-1)
+        return x * self._preprocessing["scale"] if "scale" in self._preprocessing else x
+
+    def _encode(self, x: Tensor) -> Samples:
+        return self._encoder.encode(x.detach().to("cpu", torch.float64).numpy())
+
+    def _all_weights(self) -> Tensor:
+        return (
+            torch.cat([self.weights, self.encoder_weights])
+            if len(self.encoder_weights)
+            else self.weights
+        )
+
+    def _backend(self, train_inputs: bool) -> Backend:
+        key = (self.weights.dtype, self.weights.device, train_inputs)
+        if key not in self._backends:
+            if key[0] not in (torch.float32, torch.float64):
+                raise QbenchError(f"A QCNN computes in float32 or float64, not {key[0]}.")
+            hardware = Hardware(key[0], str(key[1]), self._memory)
+            self._backends[key] = make_backend(
+                self._backend_name, self._classifier, hardware, train_inputs
+            )
+        return self._backends[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A back end's recorded calls are tied to its own buffers, so a copy records anew.
+        return super().__getstate__() | {"_backends": {}}
+
+
+def _channels(catalog: Catalog, noise: Any, backend: Any) -> Channels:
+    has_sampler = not isinstance(backend, str)
+    default = "none" if has_sampler else "mid"
+    channels = Channels(catalog.choose_one("noise", default if noise is None else noise).build())
+    if has_sampler and channels.sites and channels.target is None:
+        message = (
+            "A sampler brings its own noise: the noise model only decides the circuit's gates."
+        )
+        warnings.warn(message, QbenchWarning, stacklevel=3)
+    return channels
