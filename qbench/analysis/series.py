@@ -1,0 +1,213 @@
+"""Merging the commands of a study into series: the seeds of one cell on one split."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qbench.analysis.intervals import Estimate, Marks, Scores, estimate_accuracy
+from qbench.records import Cell, CellOutcome, Resources, Run, StoredRun, Study
+
+# Settings that choose which models are trained, or where, but not how any one of them is.
+SELECTING_SETTINGS = frozenset(
+    {
+        *("encoders", "dataset", "size", "classes", "ansatz", "noise", "shots", "seeds"),
+        *("baselines", "controls", "test_noise", "test_shots", "diagnostics"),
+        *("title", "description", "suite", "out", "workers", "scheduler", "device"),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All that encoders must share to be compared."""
+
+    section: str
+    dataset: str
+    size: int | None
+    classes: str
+    ansatz: str
+    noise: str
+    shots: str
+    control: str
+    split: str
+    protocol: str  # The section's settings, as JSON.
+    variant: str = ""  # Tells apart conditions that differ only in split or protocol.
+
+    @property
+    def task(self) -> "Condition":
+        """The condition of the classical baselines that go with this one."""
+        return replace(self, ansatz="", noise="", shots="")
+
+
+@dataclass(frozen=True)
+class Stress:
+    """The noise and shots of a retest."""
+
+    noise: str
+    shots: int | None
+
+
+@dataclass(eq=False)
+class Series:
+    """The models of one encoder or baseline under one condition, by seed."""
+
+    cell: Cell
+    condition: Condition
+    settings: dict[str, Any]
+    noise_level: float | None
+    stored: dict[int, StoredRun] = field(default_factory=dict)
+    version: int = 0  # From 1, where one name stood for different code in different commands.
+
+    @property
+    def name(self) -> str:
+        return (
+            f"{self.cell.encoder} (version {self.version})" if self.version else self.cell.encoder
+        )
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [self.stored[seed].run for seed in sorted(self.stored)]
+
+    @property
+    def resources(self) -> Resources | None:
+        return self.runs[0].resources
+
+    @property
+    def ideal(self) -> bool:
+        return self.resources is not None and self.resources.ideal
+
+    @cached_property
+    def scores(self) -> Scores:
+        return Scores({seed: _marks(s, s.arrays["predictions"]) for seed, s in self.stored.items()})
+
+    @cached_property
+    def accuracy(self) -> Estimate:
+        return estimate_accuracy(self.scores)
+
+    @cached_property
+    def retests(self) -> dict[Stress, Scores]:
+        marks: dict[Stress, dict[int, Marks]] = defaultdict(dict)
+        for seed, stored in self.stored.items():
+            for row, retest in enumerate(stored.run.retests):
+                predictions = stored.arrays["retest_predictions"][row]
+                marks[Stress(retest.noise, retest.shots)][seed] = _marks(stored, predictions)
+        return {stress: Scores(by_seed) for stress, by_seed in marks.items()}
+
+    @cached_property
+    def balanced_accuracies(self) -> dict[int, float]:
+        return {seed: _balanced_accuracy(stored) for seed, stored in self.stored.items()}
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean(list(self.balanced_accuracies.values())))
+
+    @property
+    def biased_accuracy(self) -> float | None:
+        values = [r.biased_test_accuracy for r in self.runs if r.biased_test_accuracy is not None]
+        return float(np.mean(values)) if values else None
+
+    @cached_property
+    def majority_rate(self) -> float:
+        """The accuracy of always answering the class that is commonest in the test data."""
+        classes = len(self.runs[0].class_names)
+        labels = (stored.arrays["labels"] for stored in self.stored.values())
+        shares = [np.bincount(some, minlength=classes) / len(some) for some in labels]
+        return float(np.mean(shares, axis=0).max())
+
+    @cached_property
+    def samples_tested(self) -> int:
+        by_fold = {run.fold: run.n_test for run in self.runs}
+        return sum(by_fold.values())
+
+
+def _marks(stored: StoredRun, predictions: np.ndarray) -> Marks:
+    arrays = stored.arrays
+    return Marks(arrays["test_index"], predictions == arrays["labels"], stored.run.fold)
+
+
+def _balanced_accuracy(stored: StoredRun) -> float:
+    labels = stored.arrays["labels"]
+    counts = np.bincount(labels)
+    right = np.bincount(labels, weights=stored.arrays["predictions"] == labels)
+    return float(np.mean(right[counts > 0] / counts[counts > 0]))
+
+
+def collect_series(study: Study) -> list[Series]:
+    """Every series, in the order of the commands. A run that two commands share counts once."""
+    versions: dict[tuple[Cell, Condition], list[Series]] = defaultdict(list)
+    for found in _series_by_command(study):
+        siblings = versions[found.cell, found.condition]
+        if same := next((known for known in siblings if _agree(known, found)), None):
+            same.stored.update(found.stored)
+        else:
+            siblings.append(found)
+    for siblings in versions.values():
+        for number, series in enumerate(siblings, start=1):
+            series.version = number if len(siblings) > 1 else 0
+    merged = [series for siblings in versions.values() for series in siblings]
+    _name_variants(merged)
+    return merged
+
+
+def unfinished_cells(study: Study) -> list[CellOutcome]:
+    """The cells that were skipped or failed, and that no other command completed."""
+    outcomes = [outcome for manifest in study.manifests for outcome in manifest.outcomes]
+    done = {outcome.cell for outcome in outcomes if outcome.status == "done"}
+    return list({o.cell: o for o in outcomes if o.cell not in done}.values())
+
+
+def _series_by_command(study: Study) -> Iterator[Series]:
+    for manifest in study.manifests:
+        settings = {section.title: section.settings for section in manifest.sections}
+        for outcome in manifest.outcomes:
+            by_split: dict[str, dict[int, StoredRun]] = defaultdict(dict)
+            for run_id in outcome.run_ids:
+                stored = study.runs[run_id]
+                by_split[stored.run.split][stored.run.seed] = stored
+            cell = outcome.cell
+            for split, by_seed in by_split.items():
+                condition = _condition(cell, split, settings[cell.section])
+                yield Series(cell, condition, settings[cell.section], outcome.noise_level, by_seed)
+
+
+def _condition(cell: Cell, split: str, settings: dict[str, Any]) -> Condition:
+    protocol = {key: value for key, value in settings.items() if key not in SELECTING_SETTINGS}
+    return Condition(
+        **cell.model_dump(exclude={"encoder", "classical"}),
+        split=split,
+        protocol=json.dumps(protocol, sort_keys=True, default=str),
+    )
+
+
+def _agree(known: Series, found: Series) -> bool:
+    """Whether both came from the same code: one seed never has two different runs."""
+    shared = known.stored.keys() & found.stored.keys()
+    return all(known.stored[seed].run.id == found.stored[seed].run.id for seed in shared)
+
+
+def _name_variants(merged: list[Series]) -> None:
+    protocols, splits = defaultdict(set), defaultdict(set)
+    for series in merged:
+        protocols[series.cell.section].add(series.condition.protocol)
+        splits[_labelled_task(series.condition)].add(series.condition.split)
+    differing = {section: _differing_keys(texts) for section, texts in protocols.items()}
+    for series in merged:
+        parts = [f"{key}={series.settings.get(key)}" for key in differing[series.cell.section]]
+        if len(splits[_labelled_task(series.condition)]) > 1:
+            parts.append(f"split {series.condition.split[:8]}")
+        series.condition = replace(series.condition, variant=", ".join(parts))
+
+
+def _labelled_task(condition: Condition) -> Condition:
+    return replace(condition.task, split="")
+
+
+def _differing_keys(protocols: set[str]) -> list[str]:
+    first, *others = (json.loads(text) for text in protocols)
+    keys = {key for settings in (first, *others) for key in settings}
+    return sorted(key for key in keys if any(s.get(key) != first.get(key) for s in others))

@@ -1,0 +1,188 @@
+"""The tables behind the verdicts: comparisons, cost, diagnostics and what was left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from qbench.analysis.claims import Analysis, Claim, Group
+from qbench.analysis.series import Series
+from qbench.records import CellOutcome, Diagnostic
+from qbench.report import words
+from qbench.report.accuracy_tables import GridRow, pivot
+from qbench.report.document import Band, Block, Bold, Bullets, Table
+from qbench.report.verdicts import MOST_SENTENCES, by_pair, wins
+from qbench.report.words import MISSING, Namer, distinct, grouped, marked, points, whole
+
+MOST_PAIRS_LISTED = 10
+
+
+def ranking_tables(analysis: Analysis, groups: Sequence[Group]) -> list[Table]:
+    """For each pair of encoders that met more than once, the settings where each wins."""
+    pairs = [pair for pair in by_pair(analysis.claims_of("encoders", groups)) if len(pair) > 1]
+    if not 0 < len(pairs) <= MOST_SENTENCES or not any(map(wins, pairs)):
+        return []
+    namer = Namer([group.condition for group in groups])
+    bands = []
+    for pair in pairs:
+        outcomes = {f"{name} is better": won for name, won in wins(pair).items()}
+        outcomes["cannot tell"] = [claim for claim in pair if not claim.gap.sign]
+        rows = [
+            [outcome, str(len(found)), namer.places([c.group.condition for c in found], most=12)]
+            for outcome, found in outcomes.items()
+            if found
+        ]
+        bands.append(Band(f"{marked(pair[0].first)} v {marked(pair[0].second)}", rows))
+    caption = "Where each lead holds. A task named alone stands for all its settings."
+    return [Table("ranking", caption, ["Verdict", "Settings", "Where"], bands, "lrl")]
+
+
+def comparison_tables(analysis: Analysis, groups: Sequence[Group]) -> list[Table]:
+    namer = Namer([group.condition for group in groups])
+    bands = [
+        Band(namer(group.condition), [_comparison_row(claim) for claim in claims])
+        for group in groups
+        if (claims := _listed_claims(analysis, group))
+    ]
+    caption = (
+        "Paired differences in test accuracy, in points, with corrected 95% intervals. Bold marks "
+        "a detected difference. Detectable is the true gap that would be found four times in five."
+    )
+    header = ["Higher", "Lower", "Gap", "95% interval", "Detectable"]
+    return [Table("comparisons", caption, header, bands, "llrrr")] if bands else []
+
+
+def _listed_claims(analysis: Analysis, group: Group) -> list[Claim]:
+    """Every pair, or among many encoders only the pairs with the best."""
+    claims = analysis.claims_of("encoders", [group])
+    if len(claims) <= MOST_PAIRS_LISTED:
+        return claims
+    best = max(group.encoders, key=lambda series: series.accuracy.mean)
+    return [claim for claim in claims if best in (claim.first, claim.second)]
+
+
+def _comparison_row(claim: Claim) -> list[str]:
+    gap = claim.gap
+    size = points(abs(gap.mean))
+    return [
+        marked(claim.ahead),
+        marked(claim.behind),
+        Bold(size) if gap.sign else size,
+        words.gap_interval(gap, 1 if gap.mean >= 0 else -1),
+        points(gap.detectable),
+    ]
+
+
+def cost_tables(groups: Sequence[Group]) -> list[Table]:
+    encoders = [s for group in groups for s in group.encoders if s.resources]
+    namer = Namer([group.condition for group in groups])
+    rows = grouped(encoders, lambda series: tuple(_cost_row(series)))
+    places = grouped(rows, lambda row: _where(namer, rows[row]))
+    bands = [Band(place, found) for place, found in places.items()]
+    header = ["Encoder", "Qubits", "CX", "Depth", "Encoder CX", "Encoder depth", "Weights"]
+    caption = (
+        "The cost of one model. CX and depth are those of the simulated circuit; weights exclude "
+        "the classical head. Executions and shots are what hardware would have spent to tune, "
+        "train and test it; exact expectations have no shot count."
+    )
+    if any(series.ideal for series in encoders):
+        caption += f" {words.IDEAL_NOTE}"
+    header += ["Executions", "Shots"]
+    return [Table("cost", caption, header, bands, "l" + "r" * 8)] if bands else []
+
+
+def _where(namer: Namer, series: list[Series]) -> str:
+    conditions = distinct(one.condition for one in series)
+    return "" if len(namer.conditions) == 1 else namer.places(conditions)
+
+
+def _cost_row(series: Series) -> list[str]:
+    size = series.resources
+    assert size is not None
+    counts = (size.qubits, size.cx, size.depth, size.encoder_cx, size.encoder_depth, size.weights)
+    shots = [run.shots_spent for run in series.runs if run.shots_spent is not None]
+    return [
+        marked(series),
+        *map(whole, counts),
+        _magnitude(fmean(run.executions for run in series.runs)),
+        _magnitude(fmean(shots)) if shots else MISSING,
+    ]
+
+
+def _magnitude(number: float) -> str:
+    if number < 1e6:
+        return whole(number)
+    mantissa, exponent = f"{number:.1e}".split("e")
+    return f"{mantissa}×10{str(int(exponent)).translate(words.SUPERSCRIPTS)}"
+
+
+def tuning_tables(groups: Sequence[Group]) -> list[Table]:
+    namer = Namer([group.condition for group in groups])
+    rows: list[GridRow] = [
+        ("", namer(group.condition) or namer.shared(), choices)
+        for group in groups
+        if (choices := {marked(s): _choice(s) for s in group.encoders if s.runs[0].tuned})
+    ]
+    caption = (
+        "The learning rate and the input scale that tuning chose on validation data (the "
+        "commonest choice, where the seeds differ)."
+    )
+    return pivot("tuning", caption, rows)
+
+
+def _choice(series: Series) -> str:
+    lr, scale = Counter((run.lr, run.scale) for run in series.runs).most_common(1)[0][0]
+    return f"{lr:g}, ×{scale:g}"
+
+
+def diagnostic_blocks(groups: Sequence[Group]) -> list[Block]:
+    """The diagnostics' values, what each means, and why any is missing."""
+    measured = [g for g in groups if any(_diagnostics(series) for series in g.encoders)]
+    namer = Namer([group.condition for group in measured])
+    rows: list[GridRow] = []
+    found: list[tuple[Series, Diagnostic]] = []
+    for group in measured:
+        here = [(series, one) for series in group.encoders for one in _diagnostics(series)]
+        found += here
+        for name, values in grouped(here, lambda pair: pair[1].name).items():
+            entries = {marked(series): _value(one.value) for series, one in values}
+            rows.append((namer(group.condition), name, entries))
+    if not rows:
+        return []
+    meanings = {one.name: one.meaning for _, one in found}
+    omitted = grouped(((s, one) for s, one in found if one.omitted), lambda pair: pair[1].omitted)
+    notes = [f"{name}: {meaning}" for name, meaning in meanings.items()] + [
+        f"Left out for {words.listing(series.name for series, _ in cases)} "
+        f"({words.listing(one.name for _, one in cases)}): {reason}"
+        for reason, cases in omitted.items()
+    ]
+    caption = (
+        "Diagnostics, measured on the first seed. They help to explain a ranking, not to test it."
+    )
+    return [*pivot("diagnostics", caption, rows, corner="Diagnostic"), Bullets(notes)]
+
+
+def _diagnostics(series: Series) -> tuple[Diagnostic, ...]:
+    return next((run.diagnostics for run in series.runs if run.diagnostics), ())
+
+
+def _value(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return whole(value) if 100 <= abs(value) < 1e6 else f"{value:z.3g}"
+
+
+def unfinished_table(outcomes: Sequence[CellOutcome]) -> Table:
+    causes = grouped(
+        outcomes, lambda outcome: (outcome.cell.encoder, outcome.status, outcome.reason)
+    )
+    rows = [
+        [encoder, status, words.listing(map(_cell_name, found), most=8), reason]
+        for (encoder, status, reason), found in causes.items()
+    ]
+    header = ["Encoder", "Status", "Where", "Reason"]
+    return Table("unfinished", "Cells without a result.", header, [Band("", rows)], "llll")
+
+
+def _cell_name(outcome: CellOutcome) -> str:
+    cell = outcome.cell
+    return ", ".join(filter(None, [cell.section, words.task_name(cell), words.factor_names(cell)]))

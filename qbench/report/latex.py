@@ -1,0 +1,187 @@
+"""A document as a LaTeX article, and its tables as files for a paper to input."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from qbench.report import document as doc
+from qbench.report.latex_text import escape, is_printable
+
+PREAMBLE = r"""\documentclass[a4paper]{article}
+\usepackage[margin=22mm]{geometry}
+\usepackage{booktabs,longtable,graphicx,float}
+\usepackage[font=small,labelfont=bf]{caption}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{0.6em}
+\setlength{\emergencystretch}{4em}
+\setcounter{secnumdepth}{0}
+\raggedbottom"""
+# Widths are in digits of the table's font, which are half an em.
+REPORT_WIDTH = 100
+PAPER_WIDTH = 80  # The 345 points of a standard article, in \footnotesize.
+COLUMN_GAP = 2
+ROWS_PER_FILE = 44
+ROW_END = r" \tabularnewline"
+
+
+def render_latex(document: doc.Document) -> str:
+    title = rf"\begin{{center}}\LARGE {escape(document.title)}\end{{center}}"
+    body = [title, *map(_block, document.blocks)]
+    return "\n\n".join([PREAMBLE, r"\begin{document}", *body, r"\end{document}"]) + "\n"
+
+
+def table_files(table: doc.Table) -> dict[str, str]:
+    """Bare tabulars that need only booktabs. A table too long for a page comes in parts."""
+    parts = list(_pages(table))
+    stems = [table.name, *(f"{table.name}-part{n}" for n in range(2, len(parts) + 1))]
+    return {f"{stem}.tex": _tabular(part) for stem, part in zip(stems, parts, strict=True)}
+
+
+def _block(block: doc.Block) -> str:
+    match block:
+        case doc.Heading(text, level):
+            return rf"\{'sub' * (level - 2)}section{{{escape(text)}}}"
+        case doc.Paragraph(text):
+            return escape(text)
+        case doc.Bullets(items):
+            lines = [rf"\item {escape(item)}" for item in items]
+            return "\n".join(
+                [r"\begin{itemize}\setlength{\itemsep}{0pt}", *lines, r"\end{itemize}"]
+            )
+        case doc.Code(text):
+            return rf"\begin{{flushleft}}\small\ttfamily {escape(text)}\end{{flushleft}}"
+        case doc.Table():
+            return _longtable(block)
+        case doc.Figure():
+            return _figure(block)
+
+
+def _figure(figure: doc.Figure) -> str:
+    path = f"figures/{figure.name}.pdf"
+    return "\n".join(
+        [
+            r"\begin{figure}[H]\centering",
+            rf"\IfFileExists{{{path}}}{{\includegraphics{{{path}}}}}{{\fbox{{{path}}}}}",
+            rf"\caption{{{escape(figure.caption)}}}",
+            r"\end{figure}",
+        ]
+    )
+
+
+def _longtable(table: doc.Table) -> str:
+    layout = _Layout(table, REPORT_WIDTH)
+    head = [r"\toprule", layout.row(table.header), r"\midrule"]
+    return "\n".join(
+        [
+            r"{\small\setlength{\tabcolsep}{0.5em}\setlength{\LTcapwidth}{\linewidth}",
+            rf"\begin{{longtable}}{{{layout.columns}}}",
+            rf"\caption{{{escape(table.caption)}}}{ROW_END}",
+            *(*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"),
+            *layout.body(keep="*"),
+            r"\end{longtable}}",
+        ]
+    )
+
+
+def _tabular(table: doc.Table) -> str:
+    layout = _Layout(table, PAPER_WIDTH)
+    return "\n".join(
+        [
+            f"% Needs \\usepackage{{booktabs}}.\n% \\caption{{{escape(table.caption)}}}",
+            r"{\footnotesize\setlength{\tabcolsep}{0.5em}\noindent",
+            rf"\begin{{tabular}}{{{layout.columns}}}",
+            *(r"\toprule", layout.row(table.header), r"\midrule", *layout.body(), r"\bottomrule"),
+            "\\end{tabular}}\n",
+        ]
+    )
+
+
+def _pages(table: doc.Table) -> Iterator[doc.Table]:
+    layout = _Layout(table, PAPER_WIDTH)
+    page: list[doc.Band] = []
+    lines = 0
+    for band in table.bands:
+        for part in _split(band, layout):
+            height = bool(part.title) + sum(map(layout.height, part.rows))
+            if page and lines + height > ROWS_PER_FILE:
+                yield replace(table, bands=page)
+                page, lines = [], 0
+            page.append(part)
+            lines += height
+    yield replace(table, bands=page)
+
+
+def _split(band: doc.Band, layout: "_Layout") -> list[doc.Band]:
+    step = max(1, ROWS_PER_FILE // max(map(layout.height, band.rows), default=1))
+    return [doc.Band(band.title, band.rows[i : i + step]) for i in range(0, len(band.rows), step)]
+
+
+class _Layout:
+    """Column widths that fit a page, which LaTeX does not work out for itself."""
+
+    def __init__(self, table: doc.Table, budget: int) -> None:
+        self.table = table
+        columns = list(zip(table.header, *table.rows, strict=True))
+        self.natural = [max(map(_width, column)) for column in columns]
+        floors = [
+            _narrowest(column, side) for column, side in zip(columns, table.align, strict=True)
+        ]
+        gaps = COLUMN_GAP * (len(columns) - 1)
+        self.widths = list(self.natural)
+        while sum(self.widths) + gaps > budget:
+            loose = [i for i, width in enumerate(self.widths) if width > floors[i]]
+            if not loose:
+                break
+            self.widths[max(loose, key=lambda i: self.widths[i] - floors[i])] -= 1
+        self.total = sum(self.widths) + gaps
+
+    @property
+    def columns(self) -> str:
+        sides = zip(self.table.align, self.widths, self.natural, strict=True)
+        specs = (side if width == full else f"p{{{width / 2}em}}" for side, width, full in sides)
+        return f"@{{}}{''.join(specs)}@{{}}"
+
+    def height(self, row: Sequence[str]) -> int:
+        return max(
+            -(-_width(e) // max(1, width)) for e, width in zip(row, self.widths, strict=True)
+        )
+
+    def row(self, entries: Sequence[str], keep: str = "") -> str:
+        return " & ".join(self._entry(i, entry) for i, entry in enumerate(entries)) + ROW_END + keep
+
+    def body(self, keep: str = "") -> Iterator[str]:
+        """`keep` ends the rows that no page break may follow."""
+        for index, band in enumerate(self.table.bands):
+            if index:
+                yield r"\addlinespace"
+            if band.title:
+                title = rf"\raggedright\itshape {escape(band.title)}"
+                span = f"{{{len(self.widths)}}}{{@{{}}p{{{self.total / 2}em}}@{{}}}}"
+                yield rf"\multicolumn{span}{{{title}}}{ROW_END}{keep}"
+            yield from map(self.row, band.rows)
+
+    def _entry(self, column: int, entry: str) -> str:
+        text = rf"\textbf{{{escape(entry)}}}" if isinstance(entry, doc.Bold) else escape(entry)
+        if self.widths[column] == self.natural[column]:
+            return text
+        return rf"\ragged{'right' if self.table.align[column] == 'l' else 'left'} {text}"
+
+
+def _width(text: str) -> int:
+    return round(sum(map(_character_width, text)) * (1.15 if isinstance(text, doc.Bold) else 1))
+
+
+def _character_width(char: str) -> float:
+    if not is_printable(char):
+        return 9
+    if char in " .,:;()[]fijlrtI-":
+        return 0.7
+    return 1.6 if char.isupper() or char in "mw%&#<>=±×−+" else 1.05
+
+
+def _narrowest(column: Sequence[str], side: str) -> int:
+    """Text may wrap between words, and so may a header. Numbers stay whole."""
+    header, *entries = column
+    wrapped = [header, *entries] if side == "l" else [header]
+    longest_word = max(_width(word) for text in wrapped for word in re.split("(?<=[ :/_])", text))
+    return max(min(longest_word, 26), 0 if side == "l" else max(map(_width, entries)))

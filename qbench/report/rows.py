@@ -1,0 +1,129 @@
+"""The results as flat rows, for CSV files, data frames and JSON."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from qbench.analysis.claims import Analysis, Claim
+from qbench.analysis.series import Series
+from qbench.records import Run
+
+Row = dict[str, Any]
+
+SIZE_COLUMNS = ("qubits", "cx", "depth", "encoder_cx", "encoder_depth", "weights", "ideal")
+RESULT_COLUMNS = (
+    *("dataset", "size", "classes", "encoder", "ansatz", "noise", "seed", "test_accuracy"),
+    *("n_test", "qubits", "cx", "depth", "section", "shots", "control", "variant", "fold"),
+    *("balanced_accuracy", "majority_rate", "validation_accuracy", "biased_test_accuracy"),
+    *("best_epoch", "n_train", "n_validation", "lr", "scale", "tuned", "weights", "encoder_cx"),
+    *("encoder_depth", "ideal", "executions", "shots_spent", "split", "run_id"),
+)
+BASELINE_COLUMNS = (
+    *("dataset", "size", "classes", "baseline", "seed", "test_accuracy", "n_test", "section"),
+    *("control", "variant", "fold", "balanced_accuracy", "majority_rate", "validation_accuracy"),
+    *("n_train", "n_validation", "split", "run_id"),
+)
+PLACE_COLUMNS = ("dataset", "size", "classes", "ansatz", "noise", "shots", "section", "control")
+SUMMARY_COLUMNS = (
+    *("dataset", "size", "classes", "encoder", "ansatz", "noise", "accuracy", "low", "high", "sd"),
+    *("best", "seeds", "n_test", "balanced_accuracy", "majority_rate", "biased_accuracy"),
+    *(*SIZE_COLUMNS, "section", "shots", "control", "variant"),
+)
+CLAIM_COLUMNS = (
+    *("kind", "first", "second", "gap", "low", "high", "detected", "detectable", "seeds"),
+    *(*PLACE_COLUMNS, "variant", "test_noise", "test_shots"),
+)
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def run_rows(analysis: Analysis, classical: bool = False) -> list[Row]:
+    """One row for each trained model of each cell."""
+    columns = BASELINE_COLUMNS if classical else RESULT_COLUMNS
+    rows = {
+        (series.cell, run.id): _run_row(series, run)
+        for series in analysis.series
+        if series.cell.classical == classical
+        for run in series.runs
+    }
+    return [{column: row[column] for column in columns} for row in rows.values()]
+
+
+def _run_row(series: Series, run: Run) -> Row:
+    return {
+        **vars(run),
+        **_labels(series),
+        **{column: getattr(run.resources, column, None) for column in SIZE_COLUMNS},
+        "baseline": series.name,
+        "balanced_accuracy": series.balanced_accuracies[run.seed],
+        "majority_rate": series.majority_rate,
+        "run_id": run.id,
+    }
+
+
+def _labels(series: Series) -> Row:
+    place = {column: getattr(series.cell, column) for column in PLACE_COLUMNS}
+    return {**place, "encoder": series.name, "variant": series.condition.variant}
+
+
+def summary_rows(analysis: Analysis, classical: bool = False) -> list[Row]:
+    """One row for each cell. `best` is true where a table has bold."""
+    leaders = {series for group in analysis.groups for series in analysis.leaders(group)}
+    found = (series for series in analysis.series if series.cell.classical == classical)
+    rows = (_summary_row(series, series in leaders) for series in found)
+    return [{column: row[column] for column in SUMMARY_COLUMNS} for row in rows]
+
+
+def _summary_row(series: Series, best: bool) -> Row:
+    return {
+        **_labels(series),
+        **{column: getattr(series.resources, column, None) for column in SIZE_COLUMNS},
+        "accuracy": series.accuracy.mean,
+        "low": series.accuracy.low,
+        "high": series.accuracy.high,
+        "sd": series.accuracy.spread,
+        "best": best,
+        "seeds": len(series.runs),
+        "n_test": series.samples_tested,
+        "balanced_accuracy": series.balanced_accuracy,
+        "majority_rate": series.majority_rate,
+        "biased_accuracy": series.biased_accuracy,
+    }
+
+
+def claim_rows(analysis: Analysis) -> list[Row]:
+    rows = map(_claim_row, analysis.claims)
+    return [{column: row[column] for column in CLAIM_COLUMNS} for row in rows]
+
+
+def _claim_row(claim: Claim) -> Row:
+    gap, stress = claim.gap, claim.stress
+    changed = {"drop": claim.second.cell.noise, "control": claim.second.cell.control}
+    return {
+        **_labels(claim.first),
+        "kind": claim.kind,
+        "first": claim.first.name,
+        "second": changed.get(claim.kind, claim.second.name),
+        "gap": gap.mean,
+        "low": None if gap.margin is None else gap.mean - gap.margin,
+        "high": None if gap.margin is None else gap.mean + gap.margin,
+        "detected": bool(gap.sign),
+        "detectable": gap.detectable,
+        "seeds": gap.seeds,
+        "test_noise": stress and stress.noise,
+        "test_shots": stress and stress.shots,
+    }
+
+
+def to_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    formula = isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{value}" if formula else value

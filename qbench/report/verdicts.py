@@ -1,0 +1,251 @@
+"""The findings as plain sentences: claim by claim where they are few, and otherwise summed up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median
+
+from qbench.analysis.claims import Analysis, Claim, Group
+from qbench.analysis.series import Series
+from qbench.report import words
+from qbench.report.words import Namer, count, grouped, listing, marked, points
+
+MOST_SENTENCES = 6  # On one kind of claim.
+CONTROL_PHRASES = {
+    "no-entanglement": "Removing the encoder's entangling gates",
+    "shuffled-pixels": "Shuffling the order of the features",
+    "shuffled-labels": "Shuffling the training labels",
+}
+
+
+def verdicts(analysis: Analysis, groups: Sequence[Group] | None = None) -> list[str]:
+    """The findings on some groups, by default on all."""
+    groups = analysis.groups if groups is None else groups
+    plain = [group for group in groups if group.encoders and not group.condition.control]
+    if not plain:
+        return ["No encoder was trained, so there is nothing to rank."]
+    return [
+        *_ranking(analysis, plain),
+        *_robustness(analysis, plain),
+        *_retests(analysis, plain),
+        *_baselines(analysis, plain),
+        *_controls(analysis, plain),
+    ]
+
+
+def comparison_sentence(claim: Claim) -> str:
+    ahead, behind, gap = marked(claim.ahead), marked(claim.behind), claim.gap
+    lead = points(abs(gap.mean))
+    if gap.margin is None:
+        return f"{ahead} v {behind}: a gap of {lead} points, which one seed cannot tell from luck."
+    if gap.sign:
+        return f"{ahead} beats {behind} by {lead} points ({_interval(claim)})."
+    return (
+        f"{ahead} v {behind}: no detectable difference ({lead} points, {_interval(claim)}); "
+        f"{_sensitivity([claim])}."
+    )
+
+
+def retest_outcome(analysis: Analysis, group: Group) -> dict[Claim, int]:
+    """For each retest of a lead: 1 if it holds, -1 if it reverses, 0 if it no longer shows."""
+    leads = {(c.first, c.second): c.gap.sign for c in analysis.claims_of("encoders", [group])}
+    retests = analysis.claims_of("retest", [group])
+    return {c: c.gap.sign * lead for c in retests if (lead := leads[c.first, c.second])}
+
+
+def by_pair(claims: Sequence[Claim]) -> list[list[Claim]]:
+    return list(grouped(claims, lambda c: frozenset((marked(c.first), marked(c.second)))).values())
+
+
+def wins(claims: Sequence[Claim]) -> dict[str, list[Claim]]:
+    """The claims that found a difference, by winner, from the most frequent."""
+    won = grouped((claim for claim in claims if claim.gap.sign), lambda c: marked(c.ahead))
+    return dict(sorted(won.items(), key=lambda item: -len(item[1])))
+
+
+def _interval(claim: Claim) -> str:
+    return f"95% interval {words.gap_interval(claim.gap, 1 if claim.gap.mean >= 0 else -1)}"
+
+
+def _sensitivity(claims: Sequence[Claim]) -> str:
+    sizes = [claim.gap.detectable for claim in claims if claim.gap.detectable is not None]
+    if not sizes:
+        return "one seed cannot tell any gap from luck"
+    if median(sizes) >= 1:
+        return "this run has too few seeds to detect any gap"
+    return f"this run could {'typically ' * (len(sizes) > 1)}detect {points(median(sizes))} points"
+
+
+def _placed(place: str, sentence: str) -> str:
+    return f"On {place}: {sentence}" if place else sentence
+
+
+def _ranking(analysis: Analysis, groups: list[Group]) -> list[str]:
+    claims = analysis.claims_of("encoders", groups)
+    namer = Namer([group.condition for group in groups])
+    if not claims:
+        return [_unopposed(groups)]
+    if len(claims) <= MOST_SENTENCES:
+        ordered = sorted(claims, key=lambda c: (groups.index(c.group), -abs(c.gap.mean)))
+        return [_placed(namer(c.group.condition), comparison_sentence(c)) for c in ordered]
+    pairs = by_pair(claims)
+    if len(pairs) <= MOST_SENTENCES:
+        return [*(_pair_summary(pair) for pair in pairs), *_reversals(pairs, namer)]
+    sections = grouped(groups, lambda group: group.condition.section)
+    return [
+        f"{title}: " * namer.many_sections + _leader_summary(analysis, found)
+        for title, found in sections.items()
+    ]
+
+
+def _unopposed(groups: list[Group]) -> str:
+    series = [one for group in groups for one in group.encoders]
+    if len(series) == 1:
+        accuracy = series[0].accuracy
+        return (
+            f"{marked(series[0])} scores {points(accuracy.mean)}% (95% interval "
+            f"{words.interval(accuracy)}). There is no second encoder to compare it with."
+        )
+    means = words.span(one.accuracy.mean for one in series)
+    return f"No two encoders share a setting, so none are compared. Accuracies run from {means}%."
+
+
+def _pair_summary(claims: list[Claim]) -> str:
+    if len(claims) == 1:
+        return comparison_sentence(claims[0])
+    parts = [
+        f"{name} is better in {len(won)} (by {words.span(abs(c.gap.mean) for c in won)} points)"
+        for name, won in wins(claims).items()
+    ]
+    if ties := [claim for claim in claims if not claim.gap.sign]:
+        where = f"the other {len(ties)}" if parts else "any"
+        parts.append(f"no detectable difference in {where} ({_sensitivity(ties)})")
+    names = f"{marked(claims[0].first)} v {marked(claims[0].second)}"
+    return f"{names}, in {len(claims)} settings: {'; '.join(parts)}."
+
+
+def _reversals(pairs: list[list[Claim]], namer: Namer) -> list[str]:
+    """Whether one order fits all the settings."""
+    winners = [wins(pair) for pair in pairs]
+    if not any(winners):
+        return []
+    contested = [won for won in winners if len(won) == 2]
+    if not contested:
+        return ["No lead is reversed in any setting."]
+    sides = (max(won, key=lambda c: abs(c.gap.mean)) for won in contested[0].values())
+    examples = [
+        f"{marked(c.ahead)} beats {marked(c.behind)} on {namer(c.group.condition)}" for c in sides
+    ]
+    return [f"The ranking depends on the setting. For example, {', yet '.join(examples)}."]
+
+
+def _leader_summary(analysis: Analysis, groups: list[Group]) -> str:
+    claims = analysis.claims_of("encoders", groups)
+    if not claims:
+        return _unopposed(groups)
+    if not any(claim.gap.sign for claim in claims):
+        return f"No two encoders differ detectably; {_sensitivity(claims)}."
+    if len(groups) > 1:
+        tally = Counter(marked(series) for g in groups for series in _in_order(analysis, g))
+        shares = listing((f"{name} in {times}" for name, times in tally.most_common()), most=5)
+        return f"Best, or not detectably worse, out of {len(groups)} settings: {shares}."
+    best, *tied = _in_order(analysis, groups[0])
+    beaten = [claim for claim in claims if claim.gap.sign and claim.ahead is best]
+    parts = [f"{marked(best)} scores highest, at {points(best.accuracy.mean)}%."]
+    if beaten:
+        margins = words.span(abs(claim.gap.mean) for claim in beaten)
+        parts.append(f"It beats {listing(marked(c.behind) for c in beaten)} by {margins} points.")
+    if tied:
+        parts.append(f"It cannot be told from {listing(map(marked, tied))}.")
+    return " ".join(parts)
+
+
+def _in_order(analysis: Analysis, group: Group) -> list[Series]:
+    leaders = analysis.leaders(group)
+    return sorted((s for s in group.encoders if s in leaders), key=lambda s: -s.accuracy.mean)
+
+
+def _robustness(analysis: Analysis, groups: list[Group]) -> list[str]:
+    drops = analysis.claims_of("drop", groups)
+    if not drops:
+        return []
+    steps = words.distinct((c.first.cell.noise, c.second.cell.noise) for c in drops)
+    start = "From noise {} to {}".format(*steps[0]) if len(steps) == 1 else "As noise rises"
+    sentences = [f"{start}, accuracy {_changes(drops)}."]
+    claims = analysis.claims_of("robustness", groups)
+    found = [claim for claim in claims if claim.gap.sign]
+    if claims and not found:
+        return [*sentences, f"No encoder is detectably more robust; {_sensitivity(claims)}."]
+    pairs = grouped(found, lambda claim: (marked(claim.ahead), marked(claim.behind)))
+    tested = {frozenset((marked(p[0].first), marked(p[0].second))): len(p) for p in by_pair(claims)}
+    for (ahead, behind), won in sorted(pairs.items(), key=lambda p: -len(p[1]))[:MOST_SENTENCES]:
+        total, less = tested[frozenset((ahead, behind))], words.span(abs(c.gap.mean) for c in won)
+        where = f"in {len(won)} of {total} settings" if total > 1 else f"({_interval(won[0])})"
+        sentences.append(
+            f"{ahead} is more robust than {behind}: it drops {less} points less {where}."
+        )
+    return sentences
+
+
+def _changes(claims: list[Claim]) -> str:
+    """What happens to accuracy from each claim's first cell to its second."""
+    parts = []
+    for verb, sign in (("falls", 1), ("rises", -1)):
+        if found := [claim for claim in claims if claim.gap.sign == sign]:
+            names = listing(marked(claim.first) for claim in found)
+            sizes = words.span(abs(claim.gap.mean) for claim in found)
+            parts.append(
+                f"{verb} in {len(found)} of {len(claims)} cases ({names}; by {sizes} points)"
+            )
+    return " and ".join(parts) or f"does not change detectably ({_sensitivity(claims)})"
+
+
+def _retests(analysis: Analysis, groups: list[Group]) -> list[str]:
+    if not analysis.claims_of("retest", groups):
+        return []
+    outcomes = {c: sign for g in groups for c, sign in retest_outcome(analysis, g).items()}
+    if not outcomes:
+        return ["No lead was found that the retests under other noise and shots could overturn."]
+    tally = Counter(outcomes.values())
+    sentences = [
+        f"In {count(len(outcomes), 'retest')} of a lead under other noise or shots, it holds in "
+        f"{tally[1]}, no longer shows in {tally[0]} and reverses in {tally[-1]}."
+    ]
+    by_stress = grouped(outcomes, lambda claim: claim.stress)
+    names = {stress: words.stress_name(stress) for stress in by_stress if stress}
+    firm = [name for s, name in names.items() if all(outcomes[c] > 0 for c in by_stress[s])]
+    upset = [name for s, name in names.items() if any(outcomes[c] < 0 for c in by_stress[s])]
+    if firm and len(firm) < len(names):
+        sentences.append(f"Every lead holds at {listing(firm)}.")
+    if upset:
+        sentences.append(f"A lead reverses at {listing(upset)}.")
+    return [" ".join(sentences)]
+
+
+def _baselines(analysis: Analysis, groups: list[Group]) -> list[str]:
+    sentences = []
+    claims = analysis.claims_of("baseline", groups)
+    for name, found in grouped(claims, lambda claim: claim.second.name).items():
+        scores = words.span(claim.second.accuracy.mean for claim in found)
+        parts = [
+            f"{verb} {_opponents(some, found)}"
+            for verb, sign in (("beats", -1), ("loses to", 1), ("cannot be told from", 0))
+            if (some := [claim for claim in found if claim.gap.sign == sign])
+        ]
+        sentences.append(f"The classical baseline {name} scores {scores}%. It {listing(parts)}.")
+    return sentences
+
+
+def _opponents(some: list[Claim], claims: list[Claim]) -> str:
+    if len({claim.group for claim in claims}) > 1:
+        return f"the encoder in {len(some)} of {len(claims)} cases"
+    if len(some) == len(claims) > 1:
+        return "any encoder" if not some[0].gap.sign else "every encoder"
+    return listing(marked(claim.first) for claim in some)
+
+
+def _controls(analysis: Analysis, groups: list[Group]) -> list[str]:
+    claims = grouped(analysis.claims_of("control", groups), lambda c: c.second.cell.control)
+    return [
+        f"{CONTROL_PHRASES[control]}: accuracy {_changes(found)}."
+        for control, found in claims.items()
+    ]
