@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from qbench.circuits.amplitude import amplitude_encoding
     from qbench.circuits.parts import Ansatz, Encoding, Noise
     from qbench.data.dataset import Dataset
+    from qbench.study.checkpoints import load
+    from qbench.study.runner import run
     from qbench.training.model import QCNN
 
 __version__ = "0.1.0"
@@ -23,6 +25,8 @@ __all__ = [
     "QbenchError",
     "amplitude_encoding",
     "hookimpl",
+    "load",
+    "run",
 ]
 
 hookimpl = pluggy.HookimplMarker("qbench")
@@ -35,6 +39,8 @@ _HOMES = {
     "Encoding": "qbench.circuits.parts",
     "Noise": "qbench.circuits.parts",
     "amplitude_encoding": "qbench.circuits.amplitude",
+    "load": "qbench.study.checkpoints",
+    "run": "qbench.study.runner",
 }
 
 

@@ -150,6 +150,11 @@ class Channels:
 
 
 @cache
+def no_noise() -> Channels:
+    return Channels(NoiseModel())
+
+
+@cache
 def at_zero(name: str) -> Instruction:
     """A standard gate with all its angles at zero."""
     gate = STANDARD_GATES[name]

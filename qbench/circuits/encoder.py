@@ -34,16 +34,14 @@ class Samples:
             None if self.circuits is None else [self.circuits[row] for row in rows],
         )
 
-    @staticmethod
-    def join(parts: Sequence["Samples"]) -> "Samples":
-        if len(parts) == 1:
-            return parts[0]
-        states = [part.states for part in parts if part.states is not None]
-        return Samples(
-            np.concatenate([part.values for part in parts]),
-            np.concatenate(states) if states else None,
-            [circuit for part in parts for circuit in part.circuits or ()] or None,
+    def same_as(self, other: "Samples") -> bool:
+        pairs = [(self.values, other.values), (self.states, other.states)]
+        arrays = (
+            a.shape == b.shape and np.allclose(a, b)
+            for a, b in pairs
+            if a is not None and b is not None
         )
+        return all(arrays) and self.circuits == other.circuits
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class AerSimulation(Simulation):
         classifier = backend.classifier
         own = classifier.sample_circuit(samples, 0)
         wires = {qubit for _, qubits in indexed(own.compose(backend.circuit)) for qubit in qubits}
-        self._width = len(wires.union(classifier.readouts))
+        self.width = len(wires.union(classifier.readouts))
         self._noiseless = not classifier.channels.sites and is_noiseless(
             classifier.circuit, classifier.channels
         )
@@ -103,6 +103,11 @@ class AerSimulation(Simulation):
             every = torch.cat([every, angles.per_sample], -1)
         rotations = every[..., self.backend.columns.of_rotations].detach().double().numpy()
         return AerMeasurement(self, rows.numpy(), rotations, shots)
+
+    @property
+    def exact_work(self) -> float:
+        """Gates times entries of the state, for one exact circuit."""
+        return len(self.backend.circuit) * (2.0 if self._noiseless else 4.0) ** min(self.width, 100)
 
     def circuit_seconds(self, shots: int | None) -> float:
         """The time of one circuit, from a trial."""
@@ -156,7 +161,7 @@ class AerSimulation(Simulation):
         if not self._noiseless and method != "density_matrix":
             raise UnsupportedError(
                 f"Aer is exact under noise on up to {WIDEST_EXACT_DENSITY_MATRIX} qubits, and this "
-                f"circuit has {self._width}. Give a number of shots, or use the torch back end."
+                f"circuit has {self.width}. Give a number of shots, or use the torch back end."
             )
         circuits = []
         for circuit, table in self._pubs(rows, values, method):
@@ -189,13 +194,13 @@ class AerSimulation(Simulation):
 
     def _method(self, widest_density_matrix: int) -> str:
         """Only a density matrix is exact under noise; the others draw one trajectory per shot."""
-        if not self._noiseless and self._width <= widest_density_matrix:
+        if not self._noiseless and self.width <= widest_density_matrix:
             return "density_matrix"
-        narrow = self._width <= (
+        narrow = self.width <= (
             WIDEST_STATEVECTOR if self._noiseless else WIDEST_DENSITY_MATRIX + 2
         )
         dense = self.samples.states is not None or (
-            self.backend.on_gpu and self._width <= WIDEST_STATEVECTOR
+            self.backend.on_gpu and self.width <= WIDEST_STATEVECTOR
         )
         return "statevector" if narrow or dense else "matrix_product_state"
 

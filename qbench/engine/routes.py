@@ -49,6 +49,10 @@ class Plan:
         trained = sum(self.schedule.reals(varies, True) for varies in (Varies.MODEL, Varies.BOTH))
         return trained + self.data_reals
 
+    def time(self, samples: float) -> float:
+        """The estimated seconds to train on this many samples, counted over all models."""
+        return self.seconds * samples / (MODELS * SAMPLES)
+
     def __str__(self) -> str:
         return f"{self.route} route, about {self.seconds / MODELS * 1e3:.2g} ms per model and step"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import ceil, cos, pi
+from math import cos, pi
 from typing import Literal
 
 import numpy as np
@@ -44,6 +44,10 @@ class Regimen:
 
     def shots_at(self, epoch: int) -> int | None:
         return None if self.shots is None else round(self.shots.at(epoch, self.epochs))
+
+    def batches(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+        """One epoch's order, `[steps, batch]`. The last batch is filled up from the first."""
+        return np.resize(rng.permutation(n_samples), (self.steps_per_epoch, self.batch))
 
     def rate_at(self, step: int) -> float:
         return (1 + cos(pi * step / self.steps)) / 2 if self.decay == "cosine" else 1.0
@@ -239,22 +243,16 @@ def train(
     return History(curves, best_epoch, best, trainer.parameters)
 
 
-def steps_per_epoch(n_train: int, batch: int) -> int:
-    return ceil(n_train / batch)
-
-
 def _batches(
     entrants: Sequence[Entrant],
     orders: Sequence[np.random.Generator],
     regimen: Regimen,
     device: torch.device,
 ) -> tuple[Tensor, Tensor]:
-    """Rows and labels `[steps, models, batch]`. The last batch is filled up from the first."""
+    """Rows and labels `[steps, models, batch]`."""
     rows, labels = [], []
     for entrant, rng in zip(entrants, orders, strict=True):
-        order = np.resize(
-            rng.permutation(len(entrant.train.rows)), (regimen.steps_per_epoch, regimen.batch)
-        )
+        order = regimen.batches(len(entrant.train.rows), rng)
         rows.append(entrant.train.rows[order])
         labels.append(entrant.train.labels[order])
     return torch.as_tensor(np.stack(rows, 1), device=device), torch.as_tensor(

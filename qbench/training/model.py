@@ -85,7 +85,7 @@ class QCNN(nn.Module):
             ),
             _channels(catalog, noise, backend),
         )
-        self.shots, self._head = shots, head
+        self.shots, self._head, self._seed = shots, head, seed
         self._backend_name, self._memory, self._stream = backend, memory, stream(seed, "training")
         self._backends: dict[tuple, Backend] = {}
         sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
@@ -107,11 +107,6 @@ class QCNN(nn.Module):
         return self._classifier.readouts
 
     @property
-    def fingerprint(self) -> str:
-        """A hash of the lowered circuit and its noise."""
-        return self._classifier.fingerprint
-
-    @property
     def shots(self) -> int | None:
         return self._shots
 
@@ -124,11 +119,16 @@ class QCNN(nn.Module):
 
     def forward(self, x: Any) -> Tensor:
         """Logits, `[batch, classes]`."""
-        return logits(self._expectations(x), self.head_matrix[None], self.head_bias, self._head)[0]
+        return self._logits(self._expectations(x, self._shots, self._stream))
+
+    @torch.no_grad()
+    def test_logits(self, x: Any, shots: int | None) -> Tensor:
+        """Logits with the draws that a run's test makes for this seed; every call repeats them."""
+        return self._logits(self._expectations(x, shots, stream(self._seed, "test")))
 
     def expectations(self, x: Any) -> Tensor:
         """⟨Z⟩ of each readout qubit, `[batch, readouts]`."""
-        return self._expectations(x)[0]
+        return self._expectations(x, self._shots, self._stream)[0]
 
     def circuit(self, sample: Any) -> QuantumCircuit:
         """The bound circuit that is simulated and counted, unmeasured."""
@@ -141,7 +141,7 @@ class QCNN(nn.Module):
         """Qubits, CX count and depth; `x` matters only where each sample has its own circuit."""
         return count_resources(self._classifier, self._encode(self._prepared(x)))
 
-    def _expectations(self, x: Any) -> Tensor:
+    def _expectations(self, x: Any, count: int | None, rng: np.random.Generator) -> Tensor:
         x = self._prepared(x)
         train_inputs = x.requires_grad and torch.is_grad_enabled()
         if train_inputs and not self._encoder.takes_features_directly:
@@ -152,14 +152,17 @@ class QCNN(nn.Module):
         samples, backend = self._encode(x), self._backend(train_inputs)
         if not len(samples):
             return self.weights.new_empty(1, 0, len(self.readouts))
-        simulation = backend.load(samples, with_shots=self._shots is not None)
+        simulation = backend.load(samples, with_shots=count is not None)
         if train_inputs and simulation.inputs is not None and samples.values.size:
             simulation.inputs = x.to(simulation.inputs)
-        shots = Shots(self._shots, [self._stream]) if self._shots else None
+        shots = Shots(count, [rng]) if count else None
         weights, rows = self._all_weights()[None], torch.arange(len(samples), device=backend.device)
         return simulation.expectations(weights.to(backend.device), rows[None], shots).to(
             weights.device
         )
+
+    def _logits(self, expectations: Tensor) -> Tensor:
+        return logits(expectations, self.head_matrix[None], self.head_bias, self._head)[0]
 
     def _prepared(self, x: Any) -> Tensor:
         x = x if isinstance(x, Tensor) else torch.tensor(np.ascontiguousarray(x, dtype=np.float64))

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 
 Purpose = Literal[
-    "weights", "head", "batches", "training", "validation", "test", "labels", "diagnostics"
+    "weights", "head", "batches", "training", "validation", "test", "labels", "test curve"
 ]
 
 

@@ -1,0 +1,3 @@
+from qbench.cli.main import main
+
+main()

@@ -1,0 +1,136 @@
+"""Loading a trained model from stored runs, to predict on raw inputs."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from qbench.data.features import FeatureMap
+from qbench.errors import QbenchError
+from qbench.records import Cell, Epoch, Run, StoredRun
+from qbench.registry.catalog import Catalog
+from qbench.registry.choice import Choice
+from qbench.registry.hooks import Kind
+from qbench.registry.specs import unknown
+from qbench.study.progress import describe_cell
+from qbench.study.store import Store
+from qbench.training.model import QCNN
+
+Checkpoint = Literal["best", "last"]
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    model: QCNN  # In float64, with exact expectations.
+    features: FeatureMap
+    cell: Cell
+    run: Run
+    epoch: Epoch  # The checkpoint's epoch, with its loss, accuracy and shots.
+
+    def predict(self, raw: Any, exact: bool = False) -> np.ndarray:
+        """The class names of full-size images, or of a table's rows.
+
+        Shots are drawn as in the run's test, so its test set gives the stored predictions.
+        """
+        scores = self.model.test_logits(
+            self.features.transform_raw(raw), None if exact else self.run.test_shots
+        )
+        return np.array(self.run.class_names)[scores.argmax(1).cpu().numpy()]
+
+
+def load(
+    folder: str | Path,
+    *,
+    seed: int = 0,
+    checkpoint: Checkpoint = "best",
+    plugins: dict[Kind, Any] | None = None,
+    **cell: Any,
+) -> TrainedModel:
+    """The model of the one stored cell that the keywords pick out, as in `encoder="angle"`.
+
+    The latest command that has such a cell is used. Stored files never cause code to run, so an
+    encoder, ansatz or noise model that is not installed is passed again, as in
+    `plugins={"encoder": "mine.py"}`.
+    """
+    if checkpoint not in ("best", "last"):
+        raise unknown("checkpoint", checkpoint, ["best", "last"])
+    found, stored = _find(Store(Path(folder).expanduser()), seed, cell)
+    run, arrays = stored.run, stored.arrays
+    features = FeatureMap.from_arrays(
+        {key.removeprefix("features."): a for key, a in arrays.items()}
+    )
+    choose = partial(_choice, Catalog(), run.recipe, plugins or {})
+    model = QCNN(
+        choose("encoder"),
+        features.n_features,
+        len(run.class_names),
+        choose("ansatz"),
+        choose("noise"),
+        seed=seed,
+        shape=features.shape,
+        train=(arrays["train_features"], arrays["train_labels"])
+        if "train_features" in arrays
+        else None,
+        head=run.recipe["head"],
+    ).double()
+    _require_the_same_model(model, arrays)
+    torch.nn.utils.vector_to_parameters(
+        torch.tensor(arrays[checkpoint]).double(), model.parameters()
+    )
+    epoch = run.curve[(run.best_epoch or 0) - 1 if checkpoint == "best" else -1]
+    return TrainedModel(model, features, found, run, epoch)
+
+
+def _find(store: Store, seed: int, wanted: dict[str, Any]) -> tuple[Cell, StoredRun]:
+    for key in wanted.keys() - Cell.model_fields.keys():
+        raise unknown("property of a cell:", key, Cell.model_fields)
+    wanted = {"classical": False, "control": ""} | wanted
+    study = store.study(every_command=True)
+    for manifest in reversed(study.manifests):
+        done = [outcome for outcome in manifest.outcomes if 0 <= seed < len(outcome.run_ids)]
+        matches = [
+            o for o in done if all(str(getattr(o.cell, k)) == str(v) for k, v in wanted.items())
+        ]
+        if len(matches) > 1:
+            cells = "; ".join(describe_cell(match.cell) for match in matches[:6])
+            raise QbenchError(
+                f"{len(matches)} cells match ({cells}). Add keywords, such as encoder= or noise=."
+            )
+        if matches and not matches[0].cell.classical:
+            return matches[0].cell, study.runs[matches[0].run_ids[seed]]
+    raise QbenchError(f"{store.folder} holds no QCNN with seed {seed} and {wanted}.")
+
+
+def _choice(
+    catalog: Catalog, recipe: dict[str, Any], plugins: dict[Kind, Any], kind: Kind
+) -> Choice:
+    stored = recipe[kind]
+    entry = catalog.entries.get((kind, stored["name"])) if stored["installed"] else None
+    if kind in plugins:
+        given = catalog.choose(kind, plugins[kind])
+        entry = next(
+            (choice for choice in given if choice.entry.name == stored["name"]), given[0]
+        ).entry
+    if entry is None:
+        raise QbenchError(
+            f"The {kind} {stored['name']!r} is not an installed plugin. Pass its file or its "
+            f"factory: plugins={{{kind!r}: ...}}."
+        )
+    return entry.choose(stored["options"])
+
+
+def _require_the_same_model(model: QCNN, arrays: dict[str, np.ndarray]) -> None:
+    best = torch.tensor(arrays["best"]).double()
+    same = sum(parameter.numel() for parameter in model.parameters()) == len(best)
+    if same and "probe_outputs" in arrays:
+        torch.nn.utils.vector_to_parameters(best, model.parameters())
+        outputs = model.expectations(arrays["probe_features"]).detach()
+        same = np.allclose(outputs, arrays["probe_outputs"], atol=1e-7)
+    if not same:
+        raise QbenchError(
+            "The plugins no longer build the circuit that this model was trained with. Restore "
+            "them, or train again."
+        )

@@ -1,0 +1,128 @@
+"""From settings to the things they name: encoders, ansatzes, noise models and tasks."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import Any, get_args
+
+from qbench.circuits.channels import Channels
+from qbench.data.dataset import Dataset
+from qbench.data.sources import as_dataset
+from qbench.data.task import Task, build_task
+from qbench.limits import require_within_limit
+from qbench.records import Control
+from qbench.registry.catalog import Catalog
+from qbench.registry.choice import Choice
+from qbench.registry.hooks import Kind
+from qbench.registry.specs import Spec
+from qbench.study.settings import Settings
+from qbench.training.schedules import Ramp, parse_noise_schedule, parse_shots
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One section's settings with every name resolved, so that a bad one stops the run early."""
+
+    settings: Settings
+    encoders: list[Choice]
+    ansatzes: list[Choice]
+    datasets: list[Choice]
+    noise: list[Choice]
+    test_noise: list[Choice]
+    shots: dict[str, Ramp | None]
+    test_shots: list[int | None]
+    noise_schedule: Ramp
+    controls: list[Control]
+
+    @property
+    def n_cells(self) -> int:
+        settings = self.settings
+        axes = (self.encoders, self.ansatzes, self.datasets, self.noise, self.shots, self.controls)
+        return prod(map(len, (*axes, settings.size, settings.classes)))
+
+    @property
+    def origins(self) -> dict[str, str]:
+        choices = [*self.encoders, *self.ansatzes, *self.datasets, *self.noise, *self.test_noise]
+        return {f"{c.entry.kind} {c.spec.name}": c.entry.origin for c in choices}
+
+
+def resolve_grid(settings: Settings, catalog: Catalog) -> Grid:
+    encoders = [
+        *settings.encoders,
+        *(rival for rival in settings.rivals if rival not in settings.encoders),
+    ]
+    catalog.load_files(
+        [*encoders, *settings.ansatz, *settings.dataset, *settings.noise, *settings.test_noise]
+    )
+    controls = [
+        name for name in get_args(Control) if not name or {name, "all"} & set(settings.controls)
+    ]
+    ramps = map(parse_shots, settings.test_shots)
+    grid = Grid(
+        settings,
+        _choices(catalog, "encoder", encoders),
+        _choices(catalog, "ansatz", settings.ansatz),
+        _choices(catalog, "dataset", settings.dataset),
+        _choices(catalog, "noise", settings.noise),
+        _choices(catalog, "noise", settings.test_noise),
+        {text: parse_shots(text) for text in settings.shots},
+        [None if ramp is None else round(ramp.end) for ramp in ramps],
+        parse_noise_schedule(settings.noise_schedule),
+        controls,
+    )
+    require_within_limit("cells", grid.n_cells)
+    return grid
+
+
+def _choices(catalog: Catalog, kind: Kind, values: Sequence[Any]) -> list[Choice]:
+    """The choices, each under a label of its own."""
+    choices: list[Choice] = []
+    for value in values:
+        if isinstance(value, Mapping):
+            choices += [
+                replace(catalog.choose_one(kind, v), spec=Spec(str(k))) for k, v in value.items()
+            ]
+        else:
+            choices += catalog.choose(kind, value)
+    seen: Counter[str] = Counter()
+    labelled = []
+    for choice in choices:
+        seen[choice.label] += 1
+        if (number := seen[choice.label]) > 1:
+            choice = replace(choice, spec=replace(choice.spec, name=f"{choice.spec.name}-{number}"))
+        labelled.append(choice)
+    return labelled
+
+
+class Materials:
+    """Datasets, tasks and noise models, each built once for a command."""
+
+    def __init__(self) -> None:
+        self._built: dict[tuple, Any] = {}
+
+    def channels(self, choice: Choice) -> Channels:
+        if (key := _key(choice)) not in self._built:
+            self._built[key] = Channels(choice.build())
+        return self._built[key]
+
+    def dataset(self, choice: Choice) -> Dataset:
+        if (key := _key(choice)) not in self._built:
+            self._built[key] = as_dataset(choice.build())
+        return self._built[key]
+
+    def tasks(self, grid: Grid) -> list[tuple[str, Task]]:
+        """Each dataset's label and tasks. Two ways to name one task give it once."""
+        settings, tasks = grid.settings, {}
+        for choice, size, classes in product(grid.datasets, settings.size, settings.classes):
+            options = settings.task_options(size, classes)
+            if (key := (*_key(choice), options)) not in self._built:
+                self._built[key] = build_task(self.dataset(choice), options)
+            task = self._built[key]
+            tasks[choice.label, task.size, task.label] = task
+        return [(label, task) for (label, _, _), task in tasks.items()]
+
+
+def _key(choice: Choice) -> tuple:
+    return choice.entry.kind, choice.label, choice.entry.origin

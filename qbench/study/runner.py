@@ -1,0 +1,139 @@
+"""A whole command: plan, train what is missing, store it, and write the report."""
+
+import shlex
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from qbench.errors import QbenchError, QbenchWarning
+from qbench.records import CellOutcome, Manifest, Section, Study
+from qbench.study.executors import Workforce, execute
+from qbench.study.identity import versions
+from qbench.study.plan import Plan, make_plan, stopped
+from qbench.study.progress import Tracker, announce, describe_cell
+from qbench.study.settings import DEFAULT_OUT, make_settings
+from qbench.study.store import Store
+from qbench.study.suites import Suite, load_suite
+from qbench.study.views import publish, require_free
+
+if TYPE_CHECKING:
+    from qbench.report.frame import Results
+
+
+def run(
+    *,
+    suite: str | Path | None = None,
+    out: str | Path | None = DEFAULT_OUT,
+    workers: int = 1,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> "Results":
+    """What `qbench run` does; each of its flags is a keyword. `out=None` writes nothing.
+
+    Returns a data frame with one row for each trained model.
+    """
+    from qbench.report.frame import results_frame
+
+    command = Command(settings, suite, None if out is None else Path(out).expanduser())
+    study = command.run(Workforce(workers, scheduler, threads), Console(stderr=True, quiet=quiet))
+    for outcome in study.manifests[0].outcomes:
+        if outcome.status == "failed" or (outcome.reason and not outcome.cell.control):
+            warnings.warn(describe_outcome(outcome), QbenchWarning, stacklevel=2)
+    return results_frame(study)
+
+
+class Command:
+    def __init__(
+        self, settings: Mapping[str, Any], suite: str | Path | None, out: Path | None
+    ) -> None:
+        self.suite: Suite = load_suite(str(suite) if suite else None, settings)
+        self.store = None if out is None else Store(out)
+        self.text = _command_text(settings, suite, out)
+
+    def run(self, workforce: Workforce, console: Console) -> Study:
+        if self.store:
+            require_free(self.store.folder)
+        plan = make_plan(self.suite, self.store)
+        require_a_quantum_cell(plan.outcomes)
+        if self.store:
+            self.store.require_writable()
+        announce(plan, console, workforce.workers)
+        runs, errors = dict(plan.stored), {}
+        with Tracker(plan, console).showing() as tracker:
+            for planned, outcome in execute(plan.jobs, workforce, tracker.advance):
+                if isinstance(outcome, QbenchError):
+                    errors |= {draft.run.id: outcome for draft in planned.job.drafts.values()}
+                else:
+                    if self.store:
+                        self.store.save(outcome)
+                    runs |= {result.run.id: result for result in outcome}
+                tracker.finish(planned)
+        outcomes = [_after_errors(outcome, errors) for outcome in plan.outcomes]
+        require_a_quantum_cell(outcomes)
+        used = {id: runs[id] for outcome in outcomes for id in outcome.run_ids}
+        study = Study((self._manifest(plan, outcomes),), used)
+        if self.store:
+            publish(self.store, study, study.manifests[0])
+        return study
+
+    def _manifest(self, plan: Plan, outcomes: list[CellOutcome]) -> Manifest:
+        parts = self.suite.parts
+        return Manifest(
+            command=self.text,
+            title=self.suite.title,
+            description=self.suite.description,
+            sections=tuple(
+                Section(title=p.title, description=p.description, settings=p.settings.as_text())
+                for p in parts
+            ),
+            outcomes=tuple(outcomes),
+            versions=versions(),
+            origins=plan.origins,
+            notes=tuple(note for note in plan.notes if not note.startswith("The stored file")),
+        )
+
+
+def require_a_quantum_cell(outcomes: list[CellOutcome]) -> None:
+    quantum = [outcome for outcome in outcomes if not outcome.cell.classical]
+    if all(outcome.status != "done" for outcome in quantum):
+        raise QbenchError("\n".join(dict.fromkeys(outcome.reason for outcome in quantum)))
+
+
+def describe_outcome(outcome: CellOutcome) -> str:
+    return f"{describe_cell(outcome.cell)} {outcome.status}: {outcome.reason}"
+
+
+def _after_errors(outcome: CellOutcome, errors: dict[str, QbenchError]) -> CellOutcome:
+    error = next((errors[id] for id in outcome.run_ids if id in errors), None)
+    return outcome if error is None else stopped(outcome.cell, error)
+
+
+def _command_text(settings: Mapping[str, Any], suite: str | Path | None, out: Path | None) -> str:
+    """The command line that repeats a run, or the Python call where it was given objects."""
+    checked = make_settings(settings)
+    every = checked.as_text()
+    given = ({"suite": str(suite)} if suite else {}) | {
+        key: every[key] for key in every if key in settings
+    }
+    if checked.holds_objects:
+        return f"qbench.run({', '.join(f'{key}={value!r}' for key, value in given.items())})"
+    words = ["qbench", "run"]
+    for key, value in (
+        given | ({"out": str(out)} if out and str(out) != DEFAULT_OUT else {})
+    ).items():
+        flag = key.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif key == "classes":
+            words += [word for task in value for word in ("--classes", task)]
+        elif value is not None:
+            words += [
+                f"--{flag}",
+                ",".join(map(str, value)) if isinstance(value, list) else str(value),
+            ]
+    return shlex.join(words)

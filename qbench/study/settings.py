@@ -1,0 +1,221 @@
+"""Every setting of a run, stated once for the command line, suite files and Python."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from qbench.data.options import TaskOptions
+from qbench.errors import QbenchError
+from qbench.limits import LIMITS
+from qbench.registry.specs import split_list, unknown
+
+DEFAULT_OUT = "qbench-results"
+_TASK_WORDS = ("all", "easiest", "hardest")
+
+
+def _listed(value: Any) -> list:
+    """Comma-separated text, a list, or a single value, as a list without repeats."""
+    values = value if isinstance(value, list | tuple) else [value]
+    items = [item for v in values for item in (split_list(v) if isinstance(v, str) else [v])]
+    return [
+        x
+        for i, x in enumerate(items)
+        if not (isinstance(x, str | int) and x in [y for y in items[:i] if type(y) is type(x)])
+    ]
+
+
+def _plugins(value: Any) -> list:
+    """Specs, factories and objects. A dict gives its values the labels that the report shows."""
+    items = (
+        [dict([pair]) for pair in value.items()] if isinstance(value, Mapping) else _listed(value)
+    )
+    for item in items:
+        if isinstance(item, int | float | None):
+            raise ValueError("it should be a spec, or a list of them")
+    return [str(item) if isinstance(item, Path) else item for item in items]
+
+
+def _datasets(value: Any) -> list:
+    """Arrays in a tuple or a list are one dataset, not several."""
+    if isinstance(value, list | tuple) and any(
+        hasattr(v, "shape") or isinstance(v, list) for v in value
+    ):
+        return [value]
+    return _plugins(value)
+
+
+def _sizes(value: Any) -> list:
+    return [
+        int(item) if isinstance(item, str) and item.isdecimal() else item for item in _listed(value)
+    ]
+
+
+def _shots(value: Any) -> list:
+    return [
+        "exact" if item is None else str(item) if isinstance(item, Integral) else item
+        for item in _listed(value)
+    ]
+
+
+def _tasks(value: Any) -> list:
+    """ "6,7" and [6, 7] are each one task; ["6,7", "hardest"] is two."""
+    if not isinstance(value, list | tuple):
+        return [value]
+    if value and not any(
+        isinstance(v, list | tuple) or v in _TASK_WORDS or "," in str(v) for v in value
+    ):
+        value = [value]
+    return list(
+        dict.fromkeys(",".join(map(str, v)) if isinstance(v, list | tuple) else v for v in value)
+    )
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool | str):
+        raise ValueError("it should be a number")
+    return value
+
+
+Plugins = Annotated[list[Any], BeforeValidator(_plugins)]
+Count = Annotated[int, BeforeValidator(_number), Field(ge=1)]
+Positive = Annotated[float, BeforeValidator(_number), Field(gt=0, allow_inf_nan=False)]
+Flag = Annotated[bool, Field(strict=True)]
+ShotSpecs = Annotated[list[str], BeforeValidator(_shots)]
+Baselines = Annotated[list[Literal["logistic", "svm", "cnn", "none"]], BeforeValidator(_listed)]
+ControlNames = Literal["no-entanglement", "shuffled-pixels", "shuffled-labels", "all", "none"]
+
+
+def _setting(default: Any, panel: str, description: str, **constraints: Any) -> Any:
+    return Field(
+        default, description=description, json_schema_extra={"panel": panel}, **constraints
+    )
+
+
+class Settings(BaseModel):
+    """A grid of cells: every combination of the listed values is trained."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+    encoders: Plugins = _setting(
+        "angle,amplitude,hybrid",
+        "Grid",
+        "Encoder specs, .py files or module.function names.",
+        min_length=1,
+    )
+    rivals: Plugins = _setting([], "Grid", "Encoders that join whichever are named; for suites.")
+    noise: Plugins = _setting("mid", "Grid", "Noise specs.", min_length=1)
+    dataset: Annotated[list[Any], BeforeValidator(_datasets)] = _setting(
+        "digits", "Grid", "Dataset specs, CSV, TSV or NPZ files, or image folders.", min_length=1
+    )
+    size: Annotated[list[Count], BeforeValidator(_sizes)] = _setting(
+        4, "Grid", "Image sides after downsampling.", min_length=1
+    )
+    classes: Annotated[list[str], BeforeValidator(_tasks)] = _setting(
+        "hardest",
+        "Grid",
+        "One task: 6,7, all, easiest or hardest. Repeat the flag for several.",
+        min_length=1,
+    )
+    ansatz: Plugins = _setting("qcnn", "Grid", "Ansatz specs.", min_length=1)
+    shots: ShotSpecs = _setting(
+        "linear:min=256:max=1024",
+        "Grid",
+        "A schedule (constant, linear, exponential), a count, or exact.",
+        min_length=1,
+    )
+    seeds: Count = _setting(10, "Grid", "How many models each cell trains.", le=LIMITS["seeds"])
+
+    resample: Literal["area", "bilinear"] = _setting("area", "Data", "How images are downsampled.")
+    patch: Count | None = _setting(None, "Data", "Crop the top-left square of this side first.")
+    train_size: Count = _setting(2000, "Data", "The most training samples.")
+    validation_size: Count = _setting(500, "Data", "The most validation samples.")
+    test_size: Count | None = _setting(None, "Data", "The most test samples; by default all.")
+
+    epochs: Annotated[Count, Field(le=LIMITS["epochs"])] | None = _setting(
+        None, "Training", "By default, enough for 500 steps."
+    )
+    batch: Count = _setting(32, "Training", "Samples per step.")
+    lr: Positive = _setting(0.05, "Training", "Adam's learning rate.")
+    decay: Literal["cosine", "none"] = _setting(
+        "cosine", "Training", "How the learning rate falls."
+    )
+    noise_schedule: str = _setting(
+        "constant", "Training", "The noise's strength over the epochs, as in linear:start=0:end=1."
+    )
+
+    tune: Flag = _setting(
+        False, "Evidence", "Search learning rate and input scale on validation data."
+    )
+    baselines: Baselines = _setting(
+        "logistic", "Evidence", "Classical models: logistic, svm, cnn, or none."
+    )
+    controls: Annotated[list[ControlNames], BeforeValidator(_listed)] = _setting(
+        [], "Evidence", "no-entanglement, shuffled-pixels, shuffled-labels, or all."
+    )
+    test_noise: Plugins = _setting([], "Evidence", "Also test each model under these noise specs.")
+    test_shots: ShotSpecs = _setting([], "Evidence", "Also test each model with these shot counts.")
+
+    selection: Literal["validation", "test"] = _setting(
+        "validation",
+        "Replication",
+        "test also reports the study's biased best epoch on the test set.",
+    )
+    gradient: Literal["per-gate", "joint"] = _setting(
+        "per-gate", "Replication", "joint is the study's wrong shift of shared weights."
+    )
+    init: Literal["small", "paper"] = _setting(
+        "small", "Replication", "Weights from N(0, 0.5²), or the study's N(0, 1)."
+    )
+    head: Literal["gain", "plain"] = _setting(
+        "gain", "Replication", "plain is the study's head, without gain."
+    )
+
+    backend: Any = _setting(
+        "torch", "Machine", "torch, or aer to run every circuit with real shots."
+    )
+    device: str = _setting("cpu", "Machine", "cpu or cuda.", pattern=r"^(cpu|cuda(:\d+)?)$")
+    memory: Positive = _setting(4.0, "Machine", "The engine's budget in each process, in GB.")
+
+    def task_options(self, size: int, classes: str) -> TaskOptions:
+        sizes = (self.train_size, self.validation_size, self.test_size)
+        return TaskOptions(size, classes, self.resample, self.patch, *sizes)
+
+    @property
+    def holds_objects(self) -> bool:
+        """Whether some setting is a Python object, which a command line could not express."""
+        items = (
+            item for _, value in self for item in (value if isinstance(value, list) else [value])
+        )
+        return not all(isinstance(item, str | int | float | None) for item in items)
+
+    def as_text(self) -> dict[str, Any]:
+        """The settings as JSON values, with Python objects by name."""
+        return {key: _as_text(value) for key, value in self}
+
+
+def _as_text(value: Any, nested: bool = False) -> Any:
+    if isinstance(value, list) and not nested:
+        return [_as_text(item, nested=True) for item in value]
+    if isinstance(value, Mapping):
+        return ",".join(map(str, value))
+    if isinstance(value, str | int | float | None):
+        return value
+    return f"<{getattr(value, '__name__', type(value).__name__).strip('<>')}>"
+
+
+def make_settings(values: Mapping[str, Any], source: str = "") -> Settings:
+    """Validate settings; `source` says where they were written, for errors."""
+    for key in values:
+        if key not in Settings.model_fields:
+            raise QbenchError(f"{source}{unknown('setting', key, Settings.model_fields)}")
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, reason = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+        raise QbenchError(
+            f"{source}Bad value {_as_text(values[key])!r} for {key}: {reason}."
+        ) from None
