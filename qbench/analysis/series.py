@@ -16,8 +16,7 @@ from qbench.records import Cell, CellOutcome, Resources, Run, StoredRun, Study
 SELECTING_SETTINGS = frozenset(
     {
         *("encoders", "dataset", "size", "classes", "ansatz", "noise", "shots", "seeds"),
-        *("baselines", "controls", "test_noise", "test_shots", "diagnostics"),
-        *("title", "description", "suite", "out", "workers", "scheduler", "device"),
+        *("rivals", "baselines", "controls", "test_noise", "test_shots", "device", "memory"),
     }
 )
 

@@ -48,7 +48,7 @@ def cell_table(analysis: Analysis, groups: Sequence[Group], name: str = "accurac
         rows.append(["majority class", points(found[0].majority_rate), *[""] * 8])
         bands.append(Band(_join(namer(task), "classical") if len(found) > 1 else "", rows))
     header = ["Encoder", "Accuracy", "95% interval", "SD", "Balanced", "Biased", "Seeds"]
-    caption = _caption("Test accuracy in percent", namer, series, "SD is the spread of the seeds.")
+    caption = _caption("Test accuracy in percent", namer, series, "SD is across the seeds.")
     if any(one.biased_accuracy is not None for one in series):
         caption += " Biased is the best epoch on the test set, which overstates accuracy."
     table = Table(name, caption, [*header, "Qubits", "CX", "Depth"], bands, "l" + "r" * 9)

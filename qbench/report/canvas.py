@@ -1,6 +1,7 @@
 """What all figures share: a style that reads in grey, a grid of panels, and saving."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,7 +55,7 @@ def label(text: str, inches: float = WIDTH, lines: int = 3) -> str:
     """Text in characters that the font has, wrapped to a width."""
     known = "".join(c if ord(c) in _glyphs() else code_point(c) for c in one_line(text))
     width = max(8, int(inches / CHARACTER))
-    wrapped = textwrap.wrap(known, width)
+    wrapped = textwrap.wrap(known, width, break_on_hyphens=False)
     if len(wrapped) > lines:  # Specs often differ only at the end.
         wrapped = [*wrapped[: lines - 1], "…" + known[1 - width :]]
     return "\n".join(wrapped)
@@ -93,7 +94,7 @@ def panels(
     columns = 2 if len(titles) == 4 else min(3, len(titles))
     rows, width = ceil(len(titles) / columns), WIDTH if columns > 1 else 4.4
     pitch = (width - 0.25) / columns
-    wrapped = [label(title, pitch - 0.2) for title in titles]
+    wrapped = [label(re.sub("(?<![,:]) ", "\N{NO-BREAK SPACE}", t), pitch - 0.1) for t in titles]
     above = 0.1 + LINE * max(len(title.splitlines()) for title in wrapped)
     inner = 1.9 if rows == 1 else 1.15
     step = above + inner + 0.27 + tick_room

@@ -6,7 +6,16 @@ from qbench.analysis import symptoms
 from qbench.analysis.claims import Analysis, Group
 from qbench.analysis.series import Series
 from qbench.data.splits import N_FOLDS
-from qbench.report.words import IDEAL_MARK, Namer, count, distinct, listing, points, task_name
+from qbench.report.words import (
+    IDEAL_MARK,
+    Namer,
+    count,
+    distinct,
+    grouped,
+    listing,
+    points,
+    task_name,
+)
 
 FEW_SEEDS = 5
 UNTUNED = "The encoders are untuned."
@@ -35,11 +44,12 @@ def _who(encoders: list[Series], affected: Callable[[Series], bool]) -> str:
 
 
 def _unfinished(analysis: Analysis) -> Iterator[str]:
-    for status, verb in (("failed", "Failed"), ("skipped", "Skipped")):
-        if found := [outcome for outcome in analysis.unfinished if outcome.status == status]:
-            names = listing(outcome.cell.encoder for outcome in found)
-            reason = "" if len({outcome.reason for outcome in found}) == 1 else "For example: "
-            yield f"{verb}: {count(len(found), 'cell')} of {names}. {reason}{found[0].reason}"
+    """A control that does not apply to an encoder is no loss, and is only listed further down."""
+    losses = [o for o in analysis.unfinished if o.status == "failed" or not o.cell.control]
+    for status, found in grouped(losses, lambda outcome: outcome.status).items():
+        names = listing(outcome.cell.encoder for outcome in found)
+        lead = "" if len({outcome.reason for outcome in found}) == 1 else "For example: "
+        yield f"{status.title()}: {count(len(found), 'cell')} of {names}. {lead}{found[0].reason}"
 
 
 def _evidence(encoders: list[Series]) -> Iterator[str]:
@@ -53,6 +63,8 @@ def _evidence(encoders: list[Series]) -> Iterator[str]:
         yield f"Fewer than {FEW_SEEDS} seeds were trained for {who}, so only large gaps can show."
     if any(s.runs[0].fold is not None and len(s.runs) < N_FOLDS for s in encoders):
         yield f"With fewer than {N_FOLDS} seeds, only some cross-validation folds were tested."
+    if any(series.settings.get("gradient") == "joint" for series in encoders):
+        yield "The joint shift of shared weights is not their true gradient; it is for replication."
     if any(series.biased_accuracy is not None for series in encoders):
         yield (
             "Figures labelled biased take the best epoch on the test set, which overstates "

@@ -63,7 +63,7 @@ def _descriptions(analysis: Analysis, title: str) -> list[str]:
 
 def _section(analysis: Analysis, groups: list[Group], level: int) -> Iterator[Block]:
     plain = without_controls(groups)
-    accuracy = [
+    accuracy: list[Block] = [
         *accuracy_tables.summary_tables(analysis, plain),
         *detail_tables.ranking_tables(analysis, plain),
         *accuracy_tables.drop_tables(analysis, plain),

@@ -11,7 +11,7 @@ from qbench.report import words
 from qbench.report.accuracy_tables import GridRow, pivot
 from qbench.report.document import Band, Block, Bold, Bullets, Table
 from qbench.report.verdicts import MOST_SENTENCES, by_pair, wins
-from qbench.report.words import MISSING, Namer, distinct, grouped, marked, points, whole
+from qbench.report.words import MISSING, Namer, grouped, marked, points, whole
 
 MOST_PAIRS_LISTED = 10
 
@@ -76,8 +76,8 @@ def cost_tables(groups: Sequence[Group]) -> list[Table]:
     encoders = [s for group in groups for s in group.encoders if s.resources]
     namer = Namer([group.condition for group in groups])
     rows = grouped(encoders, lambda series: tuple(_cost_row(series)))
-    places = grouped(rows, lambda row: _where(namer, rows[row]))
-    bands = [Band(place, found) for place, found in places.items()]
+    places = grouped(rows, lambda row: namer.places([series.condition for series in rows[row]]))
+    bands = [Band(place * (len(places) > 1), found) for place, found in places.items()]
     header = ["Encoder", "Qubits", "CX", "Depth", "Encoder CX", "Encoder depth", "Weights"]
     caption = (
         "The cost of one model. CX and depth are those of the simulated circuit; weights exclude "
@@ -88,11 +88,6 @@ def cost_tables(groups: Sequence[Group]) -> list[Table]:
         caption += f" {words.IDEAL_NOTE}"
     header += ["Executions", "Shots"]
     return [Table("cost", caption, header, bands, "l" + "r" * 8)] if bands else []
-
-
-def _where(namer: Namer, series: list[Series]) -> str:
-    conditions = distinct(one.condition for one in series)
-    return "" if len(namer.conditions) == 1 else namer.places(conditions)
 
 
 def _cost_row(series: Series) -> list[str]:

@@ -24,7 +24,7 @@ def render_files(study: Study) -> dict[str, bytes]:
         "report.tex": render_latex(document),
         "report.html": render_html(document),
     }
-    images = {}
+    images: dict[str, bytes] = {}
     for block in document.blocks:
         if isinstance(block, Table):
             texts |= {f"tables/{name}": text for name, text in table_files(block).items()}

@@ -5,22 +5,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from qbench.report import document as doc
-from qbench.report.latex_text import escape, is_printable
+from qbench.report.latex_text import escape, escape_code, is_printable
 
 PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=22mm]{geometry}
-\usepackage{booktabs,longtable,graphicx,float}
-\usepackage[font=small,labelfont=bf]{caption}
+\usepackage[T1]{fontenc}
+\usepackage{times,booktabs,longtable,graphicx,float}
+\usepackage[font=small,labelfont=bf,tableposition=top]{caption}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{0.6em}
 \setlength{\emergencystretch}{4em}
 \setcounter{secnumdepth}{0}
-\raggedbottom"""
+\raggedbottom
+% Start a new page unless this one has room for so many lines.
+\newcommand{\room}[1]{\par\vskip 0pt plus #1\baselineskip\penalty-100
+  \vskip 0pt plus -#1\baselineskip\vskip #1\baselineskip\penalty9999\vskip -#1\baselineskip}"""
 # Widths are in digits of the table's font, which are half an em.
 REPORT_WIDTH = 100
 PAPER_WIDTH = 80  # The 345 points of a standard article, in \footnotesize.
 COLUMN_GAP = 2
 ROWS_PER_FILE = 44
+LONGEST_UNBROKEN = 28  # Lines of a table that stays on one page of the report.
+SHORT_BAND = 6
+# A paper that has not loaded graphicx gets the table at its natural width.
+SHRINK = r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}"
 ROW_END = r" \tabularnewline"
 
 
@@ -34,13 +42,13 @@ def table_files(table: doc.Table) -> dict[str, str]:
     """Bare tabulars that need only booktabs. A table too long for a page comes in parts."""
     parts = list(_pages(table))
     stems = [table.name, *(f"{table.name}-part{n}" for n in range(2, len(parts) + 1))]
-    return {f"{stem}.tex": _tabular(part) for stem, part in zip(stems, parts, strict=True)}
+    return {f"{stem}.tex": _table_file(part) for stem, part in zip(stems, parts, strict=True)}
 
 
 def _block(block: doc.Block) -> str:
     match block:
         case doc.Heading(text, level):
-            return rf"\{'sub' * (level - 2)}section{{{escape(text)}}}"
+            return rf"\room{{12}}\{'sub' * (level - 2)}section{{{escape(text)}}}"
         case doc.Paragraph(text):
             return escape(text)
         case doc.Bullets(items):
@@ -49,9 +57,11 @@ def _block(block: doc.Block) -> str:
                 [r"\begin{itemize}\setlength{\itemsep}{0pt}", *lines, r"\end{itemize}"]
             )
         case doc.Code(text):
-            return rf"\begin{{flushleft}}\small\ttfamily {escape(text)}\end{{flushleft}}"
+            return rf"\begin{{flushleft}}\small\ttfamily {escape_code(text)}\end{{flushleft}}"
         case doc.Table():
-            return _longtable(block)
+            layout = _Layout(block, REPORT_WIDTH)
+            short = sum(map(layout.height, block.rows)) + len(block.bands) <= LONGEST_UNBROKEN
+            return _whole_table(layout) if short else _long_table(layout)
         case doc.Figure():
             return _figure(block)
 
@@ -68,14 +78,24 @@ def _figure(figure: doc.Figure) -> str:
     )
 
 
-def _longtable(table: doc.Table) -> str:
-    layout = _Layout(table, REPORT_WIDTH)
-    head = [r"\toprule", layout.row(table.header), r"\midrule"]
+def _whole_table(layout: "_Layout") -> str:
+    return "\n".join(
+        [
+            r"\begin{minipage}{\linewidth}\centering\medskip",
+            rf"\captionof{{table}}{{{escape(layout.table.caption)}}}",
+            _tabular(layout, r"\small"),
+            r"\par\medskip\end{minipage}",
+        ]
+    )
+
+
+def _long_table(layout: "_Layout") -> str:
+    head = [r"\toprule", layout.row(layout.table.header), r"\midrule"]
     return "\n".join(
         [
             r"{\small\setlength{\tabcolsep}{0.5em}\setlength{\LTcapwidth}{\linewidth}",
             rf"\begin{{longtable}}{{{layout.columns}}}",
-            rf"\caption{{{escape(table.caption)}}}{ROW_END}",
+            rf"\caption{{{escape(layout.table.caption)}}}{ROW_END}",
             *(*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"),
             *layout.body(keep="*"),
             r"\end{longtable}}",
@@ -83,17 +103,23 @@ def _longtable(table: doc.Table) -> str:
     )
 
 
-def _tabular(table: doc.Table) -> str:
-    layout = _Layout(table, PAPER_WIDTH)
-    return "\n".join(
-        [
-            f"% Needs \\usepackage{{booktabs}}.\n% \\caption{{{escape(table.caption)}}}",
-            r"{\footnotesize\setlength{\tabcolsep}{0.5em}\noindent",
-            rf"\begin{{tabular}}{{{layout.columns}}}",
-            *(r"\toprule", layout.row(table.header), r"\midrule", *layout.body(), r"\bottomrule"),
-            "\\end{tabular}}\n",
-        ]
-    )
+def _table_file(table: doc.Table) -> str:
+    comment = f"% Needs \\usepackage{{booktabs}}.\n% \\caption{{{escape(table.caption)}}}\n"
+    return comment + _tabular(_Layout(table, PAPER_WIDTH), r"\footnotesize") + "\n"
+
+
+def _tabular(layout: "_Layout", size: str) -> str:
+    rows = [
+        r"\toprule",
+        layout.row(layout.table.header),
+        r"\midrule",
+        *layout.body(),
+        r"\bottomrule",
+    ]
+    tabular = "\n".join([rf"\begin{{tabular}}{{{layout.columns}}}", *rows, r"\end{tabular}"])
+    if layout.total > layout.budget:
+        tabular = SHRINK + f"{{{tabular}}}"
+    return f"{{{size}\\setlength{{\\tabcolsep}}{{0.5em}}\\noindent\n{tabular}}}"
 
 
 def _pages(table: doc.Table) -> Iterator[doc.Table]:
@@ -120,7 +146,7 @@ class _Layout:
     """Column widths that fit a page, which LaTeX does not work out for itself."""
 
     def __init__(self, table: doc.Table, budget: int) -> None:
-        self.table = table
+        self.table, self.budget = table, budget
         columns = list(zip(table.header, *table.rows, strict=True))
         self.natural = [max(map(_width, column)) for column in columns]
         floors = [
@@ -155,10 +181,14 @@ class _Layout:
             if index:
                 yield r"\addlinespace"
             if band.title:
-                title = rf"\raggedright\itshape {escape(band.title)}"
-                span = f"{{{len(self.widths)}}}{{@{{}}p{{{self.total / 2}em}}@{{}}}}"
-                yield rf"\multicolumn{span}{{{title}}}{ROW_END}{keep}"
-            yield from map(self.row, band.rows)
+                yield self._band_title(band.title) + ROW_END + keep
+            for number, row in enumerate(band.rows, start=1):
+                yield self.row(row, keep * (number < len(band.rows) <= SHORT_BAND))
+
+    def _band_title(self, title: str) -> str:
+        column = "l" if _width(title) <= self.total else f"p{{{self.total / 2}em}}"
+        text = rf"\raggedright\itshape {escape(title)}"
+        return rf"\multicolumn{{{len(self.widths)}}}{{@{{}}{column}@{{}}}}{{{text}}}"
 
     def _entry(self, column: int, entry: str) -> str:
         text = rf"\textbf{{{escape(entry)}}}" if isinstance(entry, doc.Bold) else escape(entry)

@@ -12,18 +12,22 @@ from qbench.report.document import code_point, one_line
 OVERRIDES = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
-    "'": r"\textquotesingle{}",
+    "'": "'",
     "`": r"\textasciigrave{}",
     "[": "{[}",  # After a line break or an item, it would open an optional argument.
     "*": "{*}",
     "−": r"\ensuremath{-}",
+    "×": r"\ensuremath{\times}",
+    "±": r"\ensuremath{\pm}",
+    "†": r"\ensuremath{^\dagger}",
     "⟨": r"\ensuremath{\langle}",
     "⟩": r"\ensuremath{\rangle}",
     **{raised: rf"\textsuperscript{{{digit}}}" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
 }
-SYMBOLS = "×±†–—‘’“”…≤≥≈→·°µßæÆœŒøØłŁ"
-GREEK = re.compile("[Α-ΡΣ-Ωα-ω]")
+SYMBOLS = "–—‘’“”…≤≥≈→·°µßæÆœŒøØłŁ"
+GREEK = re.compile("[Α-ΡΣ-Ωά-ία-ωό-ώ]")
 ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+LIGATURE = re.compile(r"([-,'])(?=\1)")  # TeX would turn --flag into a dash.
 BREAK = r"\allowbreak{}"
 LONGEST_WORD = 12
 
@@ -34,12 +38,17 @@ def escape(text: str) -> str:
     return " ".join(map(_word, composed.split(" ")))
 
 
+def escape_code(text: str) -> str:
+    """With straight quotes, so that a command can be copied."""
+    return re.sub(r"(?<!\\)'", r"\\textquotesingle{}", escape(text))
+
+
 @cache
 def _word(word: str) -> str:
     parts = [_character(char) for char in word]
     if len(word) > LONGEST_WORD or not word.isascii():
         parts = [part + BREAK * _breaks_after(word, i) for i, part in enumerate(parts)]
-    return re.sub("([-,])(?=\\1)", r"\1{}", "".join(parts))  # No ligatures: --flag stays so.
+    return LIGATURE.sub(r"\1{}", "".join(parts))
 
 
 def _breaks_after(word: str, index: int) -> bool:
@@ -52,10 +61,10 @@ def _breaks_after(word: str, index: int) -> bool:
 
 @cache
 def is_printable(char: str) -> bool:
-    if char.isascii() or char in OVERRIDES or char in SYMBOLS or GREEK.fullmatch(char):
+    if char.isascii() or char in OVERRIDES or char in SYMBOLS:
         return True
-    accented = ACCENTED.fullmatch(unicodedata.normalize("NFD", char))
-    return bool(accented) and unicode_to_latex(char, unknown_char_warning=False).isascii()
+    letter = GREEK.fullmatch(char) or ACCENTED.fullmatch(unicodedata.normalize("NFD", char))
+    return bool(letter) and unicode_to_latex(char, unknown_char_warning=False).isascii()
 
 
 @cache

@@ -1,6 +1,7 @@
 """The methods paragraphs, written from what the runs recorded."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from qbench.analysis.claims import Analysis
 from qbench.analysis.series import Series
@@ -13,6 +14,20 @@ NO_ADVANTAGE = (
 )
 
 
+OWN_SAMPLER = "These results compare encodings, and show no quantum advantage."
+SIMULATORS = {"torch": "qbench's exact simulator", "aer": "Qiskit Aer"}
+# What to say of a setting's value. A value that is not here needs no sentence.
+PHRASES = {
+    ("resample", "area"): "Images were downsampled by averaging over areas.",
+    ("resample", "bilinear"): "Images were downsampled bilinearly.",
+    ("decay", "cosine"): "The learning rate decayed on a cosine schedule.",
+    ("init", "small"): "Weights started from N(0, 0.5²).",
+    ("init", "paper"): "Weights started from N(0, 1).",
+    ("head", "gain"): "A linear head with a fixed gain turned the readouts into logits.",
+    ("head", "plain"): "A linear head turned the readouts into logits.",
+}
+
+
 def methods(analysis: Analysis) -> list[str]:
     """A paragraph for each protocol, and then one on the statistics."""
     encoders = [s for s in analysis.series if not s.cell.classical and not s.cell.control]
@@ -23,7 +38,8 @@ def methods(analysis: Analysis) -> list[str]:
         scope = listing((s.cell.section or s.condition.variant for s in series), EVERY)
         sentences = [*_models(series), *_data(series), *_training(series), *_references(others)]
         lead = f"{scope}: " * (len(protocols) > 1)
-        paragraphs.append(lead + " ".join([*sentences, NO_ADVANTAGE]))
+        closing = NO_ADVANTAGE if _backend(series) in SIMULATORS else OWN_SAMPLER
+        paragraphs.append(lead + " ".join([*sentences, closing]))
     return [*paragraphs, " ".join(_statistics(analysis))] if paragraphs else []
 
 
@@ -36,17 +52,34 @@ def _named(series: Sequence[Series], factor: str) -> str:
     return listing((getattr(one.cell, factor) for one in series), EVERY)
 
 
+def _backend(series: Sequence[Series]) -> str:
+    return series[0].settings.get("backend", "torch")
+
+
+def _noises(series: Sequence[Series]) -> str:
+    names = []
+    for name, found in grouped(series, lambda one: one.cell.noise).items():
+        levels = [float(f"{one.noise_level:.2g}") for one in found if one.noise_level]
+        names.append(f"{name} (mean infidelity per gate {_numbers(levels)})" if levels else name)
+    return listing(names, EVERY)
+
+
+def _phrases(settings: dict[str, Any], *keys: str) -> list[str]:
+    return [PHRASES[pair] for key in keys if (pair := (key, settings.get(key, ""))) in PHRASES]
+
+
 def _models(series: Sequence[Series]) -> Iterator[str]:
     version = series[0].runs[0].versions.get("qbench", "")
     yield (
         f"With qbench{f' {version}' * bool(version)}, we trained quantum convolutional neural "
         f"networks (ansatz {_named(series, 'ansatz')}) on data encoded by "
-        f"{_named(series, 'encoder')}, under noise {_named(series, 'noise')}."
+        f"{_named(series, 'encoder')}, under noise {_noises(series)}."
     )
+    if (schedule := series[0].settings.get("noise_schedule", "constant")) != "constant":
+        yield f"In training, the noise's strength followed the schedule {schedule}."
     if ideal := [one for one in series if one.ideal]:
         yield f"The state preparation of {_named(ideal, 'encoder')} was idealised, taking no noise."
-    aer = series[0].settings.get("backend") == "aer"
-    simulator = "Qiskit Aer" if aer else "qbench's exact simulator"
+    simulator = SIMULATORS.get(_backend(series), f"the sampler {_backend(series)}")
     if all(one.cell.shots == "exact" for one in series):
         yield f"Expectation values came from {simulator}, without shot noise."
     else:
@@ -62,6 +95,10 @@ def _data(series: Sequence[Series]) -> Iterator[str]:
         f"{_numbers(run.n_validation for run in runs)} validation and "
         f"{_numbers(run.n_test for run in runs)} test samples."
     )
+    if any(one.cell.size for one in series):
+        if patch := series[0].settings.get("patch"):
+            yield f"Only the top-left {patch}×{patch} pixels of each image were used."
+        yield from _phrases(series[0].settings, "resample")
     if rotated := [one for one in series if one.runs[0].fold is not None]:
         yield (
             f"On {_named(rotated, 'dataset')}, the seeds rotated through the folds of a "
@@ -75,15 +112,31 @@ def _training(series: Sequence[Series]) -> Iterator[str]:
         f"Training minimised cross-entropy with Adam (learning rate "
         f"{_numbers(run.lr or 0 for run in runs)}, batch size {settings.get('batch')}) for "
         f"{_numbers(len(run.curve) for run in runs)} epochs, with "
-        f"{_numbers(len(one.runs) for one in series)} seeds for each setting."
+        f"{_numbers(len(one.runs) for one in series)} seed{'s' * (len(runs) > len(series))} for each setting."
     )
+    yield from _phrases(settings, "decay", "init", "head")
+    yield _gradients(series)
     if any(run.tuned for run in runs):
-        yield "The learning rate and input scale came from one search for all, on validation data."
+        yield (
+            "Each model's learning rate and input scale were chosen on validation data, by the "
+            "same search for every encoder."
+        )
     else:
         yield "No encoder was tuned."
     yield "The checkpoint was chosen on validation data."
     if any(run.biased_test_accuracy is not None for run in runs):
         yield "Figures labelled biased instead take the epoch that did best on the test set."
+
+
+def _gradients(series: Sequence[Series]) -> str:
+    if series[0].settings.get("gradient") == "joint":
+        return "Each weight was shifted in all its gates at once, which is not its true gradient."
+    if all(one.cell.shots == "exact" for one in series):
+        return "Gradients were exact."
+    sampled = "Gradients followed the parameter-shift rule, gate by gate, with the same shots"
+    if _backend(series) != "torch":
+        return f"{sampled}."
+    return f"{sampled}; a sum of very many was drawn from a Gaussian of the same mean and variance."
 
 
 def _references(series: Sequence[Series]) -> Iterator[str]:
@@ -98,8 +151,8 @@ def _references(series: Sequence[Series]) -> Iterator[str]:
 def _statistics(analysis: Analysis) -> Iterator[str]:
     yield (
         "Accuracies are means over seeds. Their 95% intervals combine, in quadrature, a Student "
-        "interval over the seeds with a Clopper–Pearson interval over the test samples; they do "
-        "not cover a change of the training set's size or source."
+        "interval over the seeds with a Clopper–Pearson interval over the test samples. Where "
+        "there is a fixed test set, all seeds share one training set, whose draw is not covered."
     )
     if any(run.fold is not None for series in analysis.series for run in series.runs):
         yield (

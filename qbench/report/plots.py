@@ -19,6 +19,7 @@ from qbench.report.words import Namer, distinct, marked, points, shots_name, str
 ACCURACY = "Test accuracy (%)"
 VALIDATION = "Validation accuracy (%)"
 BARS = "Bars are 95% intervals."
+SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 MOST_LINES = 12
 HEAT_MAP_ROWS, HEAT_MAP_COLUMNS = 40, 8
 Styles = dict[str, dict[str, Any]]
@@ -109,7 +110,7 @@ def _sweep_figure(
         for index, (encoder, line) in enumerate(sweep.lines.items()):
             nudge = 0.3 * (index - (len(sweep.lines) - 1) / 2) / len(sweep.lines)
             _with_bars(panel, [step + nudge for step in line], list(line.values()), styles[encoder])
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        slant = SLANT if slanted else {}
         panel.set_xticks(range(len(sweep.steps)), [ticks[step] for step in sweep.steps], **slant)
     yield canvas.finish(figure, name, f"{caption} {BARS}{_shown(len(sweeps))}")
 
@@ -205,10 +206,11 @@ def _draw_heat_map(values: np.ndarray, rows: list[str], columns: list[str]) -> F
     top = 0.15 + canvas.LINE * max(len(column.splitlines()) for column in columns)
     figure = canvas.blank(left + cell * len(columns) + 0.05, top + 0.18 * len(rows) + 0.05)
     panel = canvas.place(figure, left, top, cell * len(columns), 0.18 * len(rows))
-    mesh = panel.pcolormesh(values, cmap="cividis", edgecolors="white", linewidth=0.5)
+    panel.pcolormesh(values, cmap="cividis", edgecolors="white", linewidth=0.5)
+    middle = (np.nanmin(values) + np.nanmax(values)) / 2
     for (row, column), value in np.ndenumerate(values):
         if not np.isnan(value):
-            ink = "white" if mesh.norm(value) < 0.5 else "black"
+            ink = "white" if value <= middle else "black"
             panel.text(column + 0.5, row + 0.55, points(value), ha="center", va="center", color=ink)
     panel.set_xticks(np.arange(len(columns)) + 0.5, columns)
     panel.set_yticks(np.arange(len(rows)) + 0.5, rows)

@@ -10,6 +10,7 @@ from qbench.report import words
 from qbench.report.words import Namer, count, grouped, listing, marked, points
 
 MOST_SENTENCES = 6  # On one kind of claim.
+LONGEST_PLACE = 70  # Characters. The table of the ranking has room for more.
 CONTROL_PHRASES = {
     "no-entanglement": "Removing the encoder's entangling gates",
     "shuffled-pixels": "Shuffling the order of the features",
@@ -89,7 +90,7 @@ def _ranking(analysis: Analysis, groups: list[Group]) -> list[str]:
         return [_placed(namer(c.group.condition), comparison_sentence(c)) for c in ordered]
     pairs = by_pair(claims)
     if len(pairs) <= MOST_SENTENCES:
-        return [*(_pair_summary(pair) for pair in pairs), *_reversals(pairs, namer)]
+        return [*(_pair_summary(pair, namer) for pair in pairs), *_reversals(pairs, namer)]
     sections = grouped(groups, lambda group: group.condition.section)
     return [
         f"{title}: " * namer.many_sections + _leader_summary(analysis, found)
@@ -109,18 +110,25 @@ def _unopposed(groups: list[Group]) -> str:
     return f"No two encoders share a setting, so none are compared. Accuracies run from {means}%."
 
 
-def _pair_summary(claims: list[Claim]) -> str:
+def _pair_summary(claims: list[Claim], namer: Namer) -> str:
     if len(claims) == 1:
-        return comparison_sentence(claims[0])
-    parts = [
-        f"{name} is better in {len(won)} (by {words.span(abs(c.gap.mean) for c in won)} points)"
-        for name, won in wins(claims).items()
-    ]
+        return _placed(namer(claims[0].group.condition), comparison_sentence(claims[0]))
+    parts = [_lead(name, won, len(claims), namer) for name, won in wins(claims).items()]
     if ties := [claim for claim in claims if not claim.gap.sign]:
         where = f"the other {len(ties)}" if parts else "any"
         parts.append(f"no detectable difference in {where} ({_sensitivity(ties)})")
     names = f"{marked(claims[0].first)} v {marked(claims[0].second)}"
     return f"{names}, in {len(claims)} settings: {'; '.join(parts)}."
+
+
+def _lead(name: str, won: list[Claim], total: int, namer: Namer) -> str:
+    margins = f"by {words.span(abs(claim.gap.mean) for claim in won)} points"
+    if len(won) == total:
+        return f"{name} is better in all, {margins}"
+    places = namer.places([claim.group.condition for claim in won], most=len(won))
+    return f"{name} is better in {len(won)}, {margins}" + f" [{places}]" * (
+        len(places) <= LONGEST_PLACE
+    )
 
 
 def _reversals(pairs: list[list[Claim]], namer: Namer) -> list[str]:
@@ -130,7 +138,7 @@ def _reversals(pairs: list[list[Claim]], namer: Namer) -> list[str]:
         return []
     contested = [won for won in winners if len(won) == 2]
     if not contested:
-        return ["No lead is reversed in any setting."]
+        return ["No lead is reversed on another task or in another training setting."]
     sides = (max(won, key=lambda c: abs(c.gap.mean)) for won in contested[0].values())
     examples = [
         f"{marked(c.ahead)} beats {marked(c.behind)} on {namer(c.group.condition)}" for c in sides
@@ -170,20 +178,25 @@ def _robustness(analysis: Analysis, groups: list[Group]) -> list[str]:
         return []
     steps = words.distinct((c.first.cell.noise, c.second.cell.noise) for c in drops)
     start = "From noise {} to {}".format(*steps[0]) if len(steps) == 1 else "As noise rises"
-    sentences = [f"{start}, accuracy {_changes(drops)}."]
-    claims = analysis.claims_of("robustness", groups)
-    found = [claim for claim in claims if claim.gap.sign]
-    if claims and not found:
-        return [*sentences, f"No encoder is detectably more robust; {_sensitivity(claims)}."]
-    pairs = grouped(found, lambda claim: (marked(claim.ahead), marked(claim.behind)))
-    tested = {frozenset((marked(p[0].first), marked(p[0].second))): len(p) for p in by_pair(claims)}
-    for (ahead, behind), won in sorted(pairs.items(), key=lambda p: -len(p[1]))[:MOST_SENTENCES]:
-        total, less = tested[frozenset((ahead, behind))], words.span(abs(c.gap.mean) for c in won)
-        where = f"in {len(won)} of {total} settings" if total > 1 else f"({_interval(won[0])})"
-        sentences.append(
-            f"{ahead} is more robust than {behind}: it drops {less} points less {where}."
-        )
-    return sentences
+    contests = analysis.claims_of("robustness", groups)
+    return [f"{start}, accuracy {_changes(drops)}.", *(_sturdier(contests) if contests else [])]
+
+
+def _sturdier(contests: list[Claim]) -> list[str]:
+    sentences = []
+    for pair in by_pair(contests):
+        for name, won in wins(pair).items():
+            less = words.span(abs(claim.gap.mean) for claim in won)
+            where = (
+                f"in {len(won)} of {len(pair)} settings" if pair[1:] else f"({_interval(won[0])})"
+            )
+            rival = marked(won[0].behind)
+            sentences.append(
+                f"{name} is more robust than {rival}: it drops {less} points less {where}."
+            )
+    if len(sentences) > MOST_SENTENCES:
+        return [f"In {len(sentences)} pairs of encoders, one drops detectably less than the other."]
+    return sentences or [f"No encoder is detectably more robust; {_sensitivity(contests)}."]
 
 
 def _changes(claims: list[Claim]) -> str:
@@ -231,16 +244,17 @@ def _baselines(analysis: Analysis, groups: list[Group]) -> list[str]:
             for verb, sign in (("beats", -1), ("loses to", 1), ("cannot be told from", 0))
             if (some := [claim for claim in found if claim.gap.sign == sign])
         ]
-        sentences.append(f"The classical baseline {name} scores {scores}%. It {listing(parts)}.")
+        sentences.append(
+            f"The classical baseline {name} scores {scores}%. It {'; it '.join(parts)}."
+        )
     return sentences
 
 
 def _opponents(some: list[Claim], claims: list[Claim]) -> str:
-    if len({claim.group for claim in claims}) > 1:
-        return f"the encoder in {len(some)} of {len(claims)} cases"
-    if len(some) == len(claims) > 1:
-        return "any encoder" if not some[0].gap.sign else "every encoder"
-    return listing(marked(claim.first) for claim in some)
+    names = listing(marked(claim.first) for claim in some)
+    if len({claim.group for claim in claims}) == 1:
+        return names
+    return f"{names} ({len(some)} of {len(claims)} cells)"
 
 
 def _controls(analysis: Analysis, groups: list[Group]) -> list[str]:

@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 MISSING = "–"
+EVERYWHERE = "every setting"
 IDEAL_MARK = "†"
 IDEAL_NOTE = f"{IDEAL_MARK} marks an idealised preparation, which takes no noise."
 FACTORS = ("ansatz", "noise", "shots", "control")
@@ -68,7 +69,7 @@ def listing(items: Iterable[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     separator = "; " if any(", " in name for name in names) else ", "
-    last = "; and " if separator == "; " else " and "
+    last = "; and " if separator == "; " and len(names) > 2 else " and "
     return last.join(filter(None, [separator.join(names[:-1]), *names[-1:]]))
 
 
@@ -132,6 +133,8 @@ class Namer:
 
     def places(self, conditions: Sequence[Condition], most: int = 4) -> str:
         """Some of the conditions in few words: a task alone stands for all its settings."""
+        if set(conditions) == set(self.conditions):
+            return EVERYWHERE
         sizes = {task: len(found) for task, found in grouped(self.conditions, self.task).items()}
         names = []
         for task, found in grouped(distinct(conditions), self.task).items():

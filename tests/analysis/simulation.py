@@ -79,10 +79,11 @@ class Trained:
     classifier: str = "centroid"  # Or "neighbour", which is far less stable.
     samples: int = 200
     features: int = 4
+    seeds: int = 10
 
-    def reports(self, repeats, seed=0):
-        template = World((0.5, 0.5), self.samples, folds=5).template()
-        random = np.random.default_rng(seed)
+    def reports(self, repeats):
+        template = World((0.5, 0.5), self.samples, self.seeds, folds=5).template()
+        random = np.random.default_rng(0)
         return (analyse(self._trained(template, random)) for _ in range(repeats))
 
     def truth(self):
@@ -154,6 +155,7 @@ EQUAL = {
     "2 trained nearest-centroid classifiers": Trained(1.5),
     "the same, near chance": Trained(0.4),
     "2 trained nearest-neighbour classifiers": Trained(1.0, "neighbour"),
+    "the same, 25 seeds": Trained(1.0, "neighbour", seeds=25),
     "96 cells with drops, retests, controls and baselines": World((0.9,) * 3, 300, **GRID),
     "the same, only the seeds matter": World(
         (0.7,) * 3, 300, spread=0.06, common=1, by_cell=0, **GRID

@@ -10,6 +10,14 @@ from qbench import records
 
 SETTINGS = {"epochs": 12, "lr": 0.05, "batch": 32, "backend": "torch", "tune": False}
 NOISE_LEVELS = {"none": 0.0, "low": 0.001, "mid": 0.003, "high": 0.008}
+AWKWARD = (
+    r"a_b & 5% #1 |x| <i> \end{x} =1",
+    "=SUM(A1)",
+    "Ψ-ωμέγα Кодер 量子",
+    "$x^2$ ~*q* [red]`z`",
+    "hybrid:layout=paper:scale=3:normalise=true",
+    "--- é",
+)
 RING = (
     *(
         records.Gate(name=g, qubits=(q,), angles=(f"π·x{q}",))
@@ -197,7 +205,7 @@ def referee_study(names=("mine", "angle", "amplitude", "hybrid")):
     return study_of(recipes, title="The referee's questions")
 
 
-def awkward_study(names):
+def awkward_study(names=AWKWARD):
     """Each name as an encoder, and one of them everywhere else that a user's text can go."""
     text = names[0]
     task = {"section": text, "dataset": text, "classes": f"{names[1]},{names[2]}"}
