@@ -26,7 +26,7 @@ class AngleMap:
         self, expressions: Sequence[ParameterExpression], symbols: Sequence[Parameter]
     ) -> None:
         self.width = len(expressions)
-        self._is_identity = list(expressions) == list(symbols)
+        self.is_identity = list(expressions) == list(symbols)
         position = {symbol: index for index, symbol in enumerate(symbols)}
         lines = [_line(expression) for expression in expressions]
         first = [position[next(iter(expression.parameters))] for expression in expressions]
@@ -37,7 +37,7 @@ class AngleMap:
         self._curves = _lambdify([expressions[i] for i in curved], position) if curved else None
 
     def __call__(self, values: Tensor) -> Tensor:
-        if self._is_identity:
+        if self.is_identity:
             return values
         slopes, offsets = self._lines.to(values).reshape(-1, 2).T
         angles = torch.addcmul(offsets, values[..., self._sources], slopes)

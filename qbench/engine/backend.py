@@ -1,13 +1,14 @@
 """What the torch and Aer back ends share, and their bridge to autograd."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import pi
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from qbench.circuits.classifier import Classifier
 from qbench.circuits.encoder import Samples
@@ -95,21 +96,47 @@ class Simulation(ABC):
         values = torch.cat([self.inputs[rows].expand(shape), weights[:, None].expand(shape)], -1)
         return Angles(maps[Varies.MODEL](weights), maps[Varies.BOTH](values))
 
-    def expectations(
-        self, weights: Tensor, rows: Tensor, shots: Shots | None = None, joint: bool = False
-    ) -> Tensor:
-        """⟨Z⟩ of each readout, `[models, samples, readouts]`, differentiable in `[models, weights]`.
-
-        `joint` is the study's rule, which shifts all the gates of a weight at once.
-        """
+    def expectations(self, weights: Tensor, rows: Tensor, shots: Shots | None = None) -> Tensor:
+        """⟨Z⟩ of each readout, `[models, samples, readouts]`, differentiable in the weights."""
         angles = self.angles(weights, rows)
-        if not torch.is_grad_enabled() or not any(
-            a is not None and a.requires_grad for a in angles
-        ):
-            return self.measure(rows, angles, shots, False).frequencies @ self.signs
+        if torch.is_grad_enabled() and any(a is not None and a.requires_grad for a in angles):
+            return ParameterShift.apply(*angles, self, rows, shots)
+        return self.measure(rows, angles, shots, False).frequencies @ self.signs
+
+    def linearise(
+        self, weights: Tensor, rows: Tensor, shots: Shots | None, joint: bool = False
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The expectations, and a function from a gradient by them to that by the weights.
+
+        A small step spends longer in autograd than in the engine, so it is used only for angles
+        that are expressions. `joint` is the study's rule: it shifts all a weight's gates at once.
+        """
         if joint and not self._each_weight_is_one_gate():
-            return JointShift.apply(weights, self, rows, shots)
-        return ParameterShift.apply(*angles, self, rows, shots)
+            return self.expectations(weights, rows, shots), partial(
+                self._joint_shift, weights, rows, shots
+            )
+        if self.inputs is None and self.backend.maps[Varies.MODEL].is_identity:
+            measurement = self.measure(rows, Angles(weights, None), shots, True)
+            values = measurement.frequencies @ self.signs
+            return values, lambda upstream: measurement.gradient(upstream @ self.signs.T).shared
+        with torch.enable_grad():
+            weights = weights.detach().requires_grad_()
+            values = self.expectations(weights, rows, shots)
+        if not values.requires_grad:
+            return values, lambda upstream: torch.zeros_like(weights)
+        return values.detach(), lambda upstream: torch.autograd.grad(values, weights, upstream)[0]
+
+    def _joint_shift(
+        self, weights: Tensor, rows: Tensor, shots: Shots | None, upstream: Tensor
+    ) -> Tensor:
+        steps = pi / 2 * torch.eye(weights.shape[1]).to(weights)
+        shifted = weights[:, None] + torch.cat([steps, -steps])
+        models, copies = shifted.shape[:2]
+        if shots:
+            shots = Shots(shots.count, [stream for stream in shots.streams for _ in range(copies)])
+        values = self.expectations(shifted.flatten(0, 1), rows.repeat_interleave(copies, 0), shots)
+        plus, minus = values.unflatten(0, (models, 2, -1)).unbind(1)
+        return ((plus - minus) * upstream[:, None]).sum((2, 3)) / 2
 
     def _each_weight_is_one_gate(self) -> bool:
         program = self.backend.program
@@ -140,29 +167,3 @@ class ParameterShift(torch.autograd.Function):
             raise QbenchError("A QCNN has first derivatives only; create_graph is not supported.")
         _ = ctx.saved_tensors  # Raises if the angles have changed since the forward pass.
         return *ctx.measurement.gradient(upstream @ ctx.signs.T), None, None, None
-
-
-class JointShift(torch.autograd.Function):
-    """The study's equation 3, which is not the derivative where gates share a weight."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, weights: Tensor, simulation: Simulation, rows: Tensor, shots: Shots | None
-    ) -> Tensor:
-        ctx.save_for_backward(weights)
-        ctx.arguments = simulation, rows, shots
-        return simulation.expectations(weights, rows, shots)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        (weights,), (simulation, rows, shots) = ctx.saved_tensors, ctx.arguments
-        steps = pi / 2 * torch.eye(weights.shape[1]).to(weights)
-        shifted = weights[:, None] + torch.cat([steps, -steps])
-        models, copies = shifted.shape[:2]
-        if shots:
-            shots = Shots(shots.count, [stream for stream in shots.streams for _ in range(copies)])
-        rows = rows if rows.ndim == 1 else rows.repeat_interleave(copies, 0)
-        values = simulation.expectations(shifted.flatten(0, 1), rows, shots)
-        plus, minus = values.unflatten(0, (models, 2, -1)).unbind(1)
-        return ((plus - minus) * upstream[:, None]).sum((2, 3)) / 2, None, None, None

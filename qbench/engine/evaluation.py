@@ -9,7 +9,8 @@ from torch import Tensor
 
 from qbench.engine.angles import Angles
 from qbench.engine.backend import Backend
-from qbench.engine.contraction import Contraction, replay
+from qbench.engine.contraction import Contraction
+from qbench.engine.forward import replay
 from qbench.engine.program import Varies
 from qbench.engine.shots import Columns, shift_rule
 

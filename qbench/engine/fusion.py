@@ -7,6 +7,9 @@ from qbench.circuits.channels import Qubits
 from qbench.engine.program import Fixed, Given, Matrix, Operation, Rotation, Varies
 from qbench.engine.tables import Factor
 
+# A block's derivatives cost the square of its trained rotations.
+MOST_TRAINED = 16
+
 
 @dataclass(eq=False)
 class Block:
@@ -20,7 +23,10 @@ class Block:
         if isinstance(self.operations[0], Given) or isinstance(other.operations[0], Given):
             return False
         alike = self.varies == other.varies or not (self.varies and other.varies)
-        return alike and set(other.qubits) <= set(self.qubits)
+        crowded = (
+            self.varies & Varies.MODEL and len(self.rotations + other.rotations) > MOST_TRAINED
+        )
+        return alike and not crowded and set(other.qubits) <= set(self.qubits)
 
     def append(self, other: "Block") -> None:
         self.operations += other.operations

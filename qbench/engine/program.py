@@ -93,6 +93,15 @@ def compile_program(classifier: Classifier, train_inputs: bool = False) -> Progr
         program.angles[varies], program.columns[varies] = {}, []
     kinds = dict.fromkeys(classifier.inputs, Varies.BOTH if train_inputs else Varies.SAMPLE)
     kinds |= dict.fromkeys(classifier.weights, Varies.MODEL)
+    # Weights that are angles themselves keep their order, which spares mapping them.
+    plain = {
+        a
+        for gate in classifier.circuit.data
+        for a in gate.params
+        if is_symbolic(a) and a.is_symbol()
+    }
+    for weight in filter(plain.__contains__, classifier.weights):
+        program.angles[Varies.MODEL][weight] = len(program.angles[Varies.MODEL])
     noise: dict[int, Matrix] = {}
     for gate, qubits in indexed(classifier.circuit):
         for piece, wires in pieces(gate, qubits):

@@ -28,10 +28,16 @@ class Operand(NamedTuple):
     stack: "Stack"
     members: slice
     labels: tuple[int, ...]
+    due: tuple[int, ...]  # For each leg, how many stacks are made before it is summed.
 
     @property
     def count(self) -> int:
         return self.members.stop - self.members.start
+
+    @property
+    def cache_order(self) -> list[int]:
+        """Its legs with those that are summed first last, so that using it needs no copy."""
+        return sorted(range(len(self.due)), key=lambda leg: -self.due[leg])
 
 
 @dataclass(eq=False)
@@ -45,6 +51,7 @@ class Stack:
     leaves: list[Leaf] = field(default_factory=list)
     operands: list[Operand] = field(default_factory=list)
     labels: tuple[int, ...] = ()  # Those of the operands' labels that are kept.
+    due: tuple[int, ...] = ()  # As for its last operand; see `Operand`.
 
     @property
     def reals(self) -> int:
@@ -155,8 +162,10 @@ def _stack_up(network: Network, joins: _Joins, order: Order) -> list[Stack]:
     # From the result down, members are listed as they are consumed, so every operand is a slice.
     members: dict[int, list[int]] = {kind: [] for kind in stacks}
     members[joins.kinds[-1]].append(len(joins.kinds) - 1)
-    for kind, stack in reversed(stacks.items()):
+    for position, (kind, stack) in reversed(list(enumerate(stacks.items()))):
         stack.count = len(members[kind])
+        stack.due = stack.due or (len(stacks),) * len(stack.shape)
+        later = dict(zip(stack.labels, stack.due, strict=False))
         if kind not in joins.right_labels:
             stack.leaves = [network.leaves[node] for node in members[kind]]
             continue
@@ -167,7 +176,10 @@ def _stack_up(network: Network, joins: _Joins, order: Order) -> list[Stack]:
             start = len(members[source])
             members[source] += nodes
             labels = joins.right_labels[kind] if side else tuple(range(len(stacks[source].shape)))
-            stack.operands.append(Operand(stacks[source], slice(start, start + len(nodes)), labels))
+            stacks[source].due = due = tuple(later.get(label, position) for label in labels)
+            stack.operands.append(
+                Operand(stacks[source], slice(start, start + len(nodes)), labels, due)
+            )
     return list(stacks.values())
 
 

@@ -14,7 +14,7 @@ from qbench.circuits.classifier import Classifier
 from qbench.circuits.encoder import Samples
 from qbench.circuits.lowering import expand, indexed
 from qbench.engine.backend import Hardware
-from qbench.engine.contraction import DataContraction, Widths, replay
+from qbench.engine.forward import DataPass, Widths
 from qbench.engine.network import amplitude_network
 from qbench.engine.ordering import Workload
 from qbench.engine.program import Varies
@@ -96,13 +96,8 @@ def _contract(
     widths = Widths({Varies.SAMPLE: angles.shape[1]}, states.shape[1])
     chunks = []
     for rows in torch.arange(len(angles)).split(max(1, _CHUNK_AMPLITUDES >> len(group))):
-        recording = DataContraction(schedule, widths, len(rows), Tape(torch.float64, angles.device))
-        for buffer, values in zip(
-            recording.sample_inputs, (angles[rows], states[rows]), strict=True
-        ):
-            buffer.copy_(values)
-        replay(recording.forward)
-        chunks.append(recording.results[0].reshape(len(rows), -1).numpy())
+        contract = DataPass(schedule, widths, len(rows), Tape(torch.float64, angles.device))
+        chunks.append(contract(angles[rows], states[rows])[0].reshape(len(rows), -1).numpy())
     return np.concatenate(chunks)
 
 

@@ -8,16 +8,17 @@ into segments, which keeps the tables small.
 
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from itertools import product
 from math import ceil, pi, prod
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from qbench.engine.algebra import Algebra, embed
 from qbench.engine.program import Matrix
 
-SEGMENT_ROTATIONS = 4
+SEGMENT_ROTATIONS = 3
 _GRID = (0.0, 2 * pi / 3, 4 * pi / 3)
 _WAVE_NUMBERS = (0, 1, -1)  # In the order of a three-point Fourier transform.
 
@@ -63,25 +64,29 @@ class Table:
         patterns = [(np.abs(segment) > 1e-14).any(axis=0) for segment in self.segments]
         return reduce(np.matmul, reversed(patterns))
 
-    def waves(self, variants: int) -> tuple[np.ndarray, np.ndarray]:
-        """`[rotations, variants, terms]` and `[variants, terms]`: weights are cos(θ·k + phase).
+    @cached_property
+    def wave_numbers(self) -> np.ndarray:
+        """`[rotations, terms]`: the k of every segment's terms, side by side."""
+        return block_diag(*map(_wave_numbers, self.rotations))
 
-        Variant 0 is the run itself. Then come its derivative by each angle, and its mean over
-        each angle; the run with one angle shifted by ±π/2 is that mean ± that derivative.
+    def variants(self, index: int, per_rotation: int) -> np.ndarray:
+        """A segment, and for each of its rotations up to two variants, `[terms, variants, ...]`.
+
+        They are the derivative by that angle and the mean over it; the segment with the angle
+        shifted by ±π/2 is that mean ± that derivative.
         """
-        numbers = np.zeros((self.n_rotations, sum(len(segment) for segment in self.segments)))
-        owned = np.zeros_like(numbers, dtype=bool)
-        row = column = 0
-        for count in self.rotations:
-            block = np.s_[row : row + count, column : column + 3**count]
-            numbers[block] = np.array(list(product(_WAVE_NUMBERS, repeat=count))).T
-            owned[block] = True
-            row, column = row + count, column + 3**count
-        nothing = np.zeros((1, column))
-        turns = np.concatenate([nothing, numbers, 0 * numbers])[:variants]
-        silent = np.concatenate([nothing > 0, owned & (numbers == 0), numbers != 0])[:variants]
-        phases = np.where(silent, pi / 2, turns * pi / 2 - pi / 4)
-        return numbers[:, None, :] * ~silent, phases
+        segment, numbers = self.segments[index], _wave_numbers(self.rotations[index])
+        variants = [segment]
+        # The slope of cos(k·θ − π/4) is k times the wave of −k.
+        opposite = (-numbers.T % 3) @ 3 ** np.arange(len(numbers))[::-1]
+        for k in numbers[:, :, None, None] if per_rotation else ():
+            variants += [-k * segment[opposite], (k == 0) * segment][:per_rotation]
+        return np.stack(variants, axis=1)
+
+
+@cache
+def _wave_numbers(rotations: int) -> np.ndarray:
+    return np.array(list(product(_WAVE_NUMBERS, repeat=rotations)), dtype=int).T
 
 
 @lru_cache(maxsize=4096)

@@ -13,8 +13,9 @@ from qbench.circuits.classifier import Classifier
 from qbench.circuits.encoder import Samples
 from qbench.engine.angles import Angles
 from qbench.engine.backend import Backend, Hardware, Simulation
-from qbench.engine.contraction import Batch, Contraction, DataContraction, Need, Widths, replay
+from qbench.engine.contraction import Contraction
 from qbench.engine.evaluation import ChunkedEvaluation, NetworkEvaluation, StatevectorEvaluation
+from qbench.engine.forward import Batch, DataPass, Need, Widths
 from qbench.engine.ordering import SAMPLES, Workload
 from qbench.engine.per_sample import align
 from qbench.engine.program import Given, Varies, is_noiseless
@@ -53,7 +54,7 @@ class TorchBackend(Backend):
         self.route = route
         self.budget = hardware.memory_gb * 1e9 / self.dtype.itemsize  # In real numbers.
         self._plans: dict[tuple, Plan] = {}
-        self._recordings: dict[tuple, Contraction | DataContraction] = {}
+        self._recordings: dict[tuple, Contraction | DataPass] = {}
 
     def load(
         self, samples: Samples, repeated: bool = False, with_shots: bool = False
@@ -112,7 +113,7 @@ class TorchBackend(Backend):
 
     def recording(
         self, schedule: Schedule, batch: Batch | int, widths: Widths
-    ) -> Contraction | DataContraction:
+    ) -> Contraction | DataPass:
         """Record a schedule for a batch, or its data part for some samples; keep the latest few."""
         key = (id(schedule), batch)
         recording = self._recordings.pop(key, None)
@@ -122,7 +123,7 @@ class TorchBackend(Backend):
                 if isinstance(batch, Batch):
                     recording = Contraction(schedule, widths, batch, tape)
                 else:
-                    recording = DataContraction(schedule, widths, batch, tape)
+                    recording = DataPass(schedule, widths, batch, tape)
             while self._recordings and self._recorded_reals() + tape.reals > self.budget / 2:
                 del self._recordings[next(iter(self._recordings))]
         self._recordings[key] = recording
@@ -207,11 +208,8 @@ class TorchSimulation(Simulation):
         self, schedule: Schedule, widths: Widths, inputs: Sequence[Tensor]
     ) -> list[Tensor]:
         recording = self.backend.recording(schedule, len(inputs[0]), widths)
-        assert isinstance(recording, DataContraction)
-        for buffer, values in zip(recording.sample_inputs, inputs, strict=True):
-            buffer.copy_(values)
-        replay(recording.forward)
-        return recording.results
+        assert isinstance(recording, DataPass)
+        return recording(*inputs)
 
     def _in_chunks(self, compute: Callable[[slice], list[Tensor]], count: int) -> list[Tensor]:
         room = min(_CACHE_FRIENDLY_REALS, self.backend.budget / 4)

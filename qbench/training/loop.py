@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from qbench.engine.backend import Simulation
 from qbench.engine.shots import Shots
-from qbench.training.parameters import Head, Init, Shape, logits
+from qbench.training.parameters import GAINS, Head, Init, Shape, logits
 from qbench.training.schedules import Ramp
 from qbench.training.streams import Purpose, stream
 
@@ -87,15 +87,14 @@ class Trainer:
         self.parameters = torch.stack(
             [shape.initial(seed, regimen.head, regimen.init) for seed in seeds]
         ).to(like)
-        self._parts = [
-            part.requires_grad_() for part in map(Tensor.detach, shape.split(self.parameters))
-        ]
+        self._parts = shape.split(self.parameters)
         self._rates = torch.tensor(rates).to(like)[:, None]
         self._mean, self._square = (
             torch.zeros_like(self.parameters),
             torch.zeros_like(self.parameters),
         )
         self._streams = [stream(seed, "training") for seed in seeds]
+        self._one_hot = torch.eye(shape.classes).to(like)
         self._step = 0
 
     def gradient(
@@ -104,21 +103,15 @@ class Trainer:
         """The logits, and the gradient of each model's mean loss."""
         weights, matrix, bias = self._parts
         draws = Shots(shots, self._streams) if shots else None
-        scores = logits(
-            simulation.expectations(weights, rows, draws, self.regimen.joint),
-            matrix,
-            bias,
-            self.regimen.head,
-        )
+        values, pull_back = simulation.linearise(weights, rows, draws, self.regimen.joint)
+        scores = logits(values, matrix, bias, self.regimen.head)
         # The cross-entropy's slope is softmax − one-hot, so the loss itself can wait.
-        slope = (
-            scores.detach()
-            .softmax(-1)
-            .scatter_(-1, labels[..., None], -1.0, reduce="add")
-            .div_(rows.shape[1])
+        slope = scores.mT.contiguous().softmax(1).sub_(self._one_hot[labels].mT)
+        slope *= GAINS[self.regimen.head] / rows.shape[1]
+        by_weights = pull_back(torch.bmm(matrix, slope).mT)
+        return scores, torch.cat(
+            [by_weights, torch.bmm(slope, values).mT.flatten(1), slope.sum(2)], 1
         )
-        parts = torch.autograd.grad(scores, self._parts, slope, materialize_grads=True)
-        return scores.detach(), torch.cat([part.flatten(1) for part in parts], 1)
 
     def step(
         self, simulation: Simulation, rows: Tensor, labels: Tensor, shots: int | None
