@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from qbench.circuits.amplitude import amplitude_encoding
     from qbench.circuits.parts import Ansatz, Encoding, Noise
     from qbench.data.dataset import Dataset
+    from qbench.study.check import check
     from qbench.study.checkpoints import load
     from qbench.study.runner import run
     from qbench.training.model import QCNN
@@ -24,6 +25,7 @@ __all__ = [
     "Noise",
     "QbenchError",
     "amplitude_encoding",
+    "check",
     "hookimpl",
     "load",
     "run",
@@ -39,6 +41,7 @@ _HOMES = {
     "Encoding": "qbench.circuits.parts",
     "Noise": "qbench.circuits.parts",
     "amplitude_encoding": "qbench.circuits.amplitude",
+    "check": "qbench.study.check",
     "load": "qbench.study.checkpoints",
     "run": "qbench.study.runner",
 }

@@ -17,7 +17,7 @@ from qbench.engine.torch_backend import TorchBackend
 from qbench.errors import UnsupportedError
 
 SAME_STATE = 1e-11  # Infidelity.
-_ROWS_AT_ONCE = 2048
+_AMPLITUDES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,12 @@ class StateProbe:
         nothing = Ansatz(QuantumCircuit(self.encoder.circuit.num_qubits), [0])
         return build_classifier(self.encoder, nothing, no_noise())
 
+    @cached_property
+    def widths(self) -> list[int]:
+        """The sizes of the groups of entangled qubits, for a typical sample."""
+        n_features = self.encoder.n_features
+        return list(map(len, self.states(np.full((1, n_features), n_features**-0.5)).groups))
+
     def require_finite_angles(self, *batches: Samples) -> None:
         backend = TorchBackend(self._alone, Hardware())
         for samples in batches:
@@ -41,16 +47,14 @@ class StateProbe:
         return encoded_states(self._alone, self.encoder.encode(x), weights)
 
     def same(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Whether two arrays of samples, with features on the last axis, give the same states."""
-        pairs = np.stack(np.broadcast_arrays(first, second), -2)
-        flat = pairs.reshape(-1, first.shape[-1])
+        """Whether two arrays of samples give the same states, row by row."""
+        step = max(1, _AMPLITUDES_AT_ONCE // sum(2**width for width in self.widths))
         verdicts = []
-        for start in range(0, len(flat), _ROWS_AT_ONCE):
-            distinct, rows = np.unique(
-                flat[start : start + _ROWS_AT_ONCE], axis=0, return_inverse=True
-            )
-            verdicts.append(self.states(distinct).infidelities(rows[0::2], rows[1::2]) < SAME_STATE)
-        return np.concatenate(verdicts).reshape(pairs.shape[:-2])
+        for start in range(0, len(first), step):
+            both = np.vstack([first[start : start + step], second[start : start + step]])
+            distinct, rows = np.unique(both, axis=0, return_inverse=True)
+            verdicts.append(self.states(distinct).infidelities(*np.split(rows, 2)) < SAME_STATE)
+        return np.concatenate(verdicts)
 
 
 def with_each_feature(x: np.ndarray, values: np.ndarray | float) -> np.ndarray:

@@ -62,9 +62,12 @@ class Encoder:
     def takes_features_directly(self) -> bool:
         return not (self.angles or self.state or self.per_sample)
 
-    def encode(self, x: np.ndarray) -> Samples:
+    def require_shape(self, x: np.ndarray) -> None:
         if x.ndim != 2 or x.shape[1] != self.n_features:
             raise QbenchError(f"Expected features [batch, {self.n_features}], not {list(x.shape)}.")
+
+    def encode(self, x: np.ndarray) -> Samples:
+        self.require_shape(x)
         if not np.isfinite(x).all():
             row, column = np.argwhere(~np.isfinite(x))[0]
             raise QbenchError(f"Feature {column} of row {row} is NaN or infinite.")

@@ -1,5 +1,7 @@
 """A whole schedule recorded for one batch shape: its forward pass, and its derivatives."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import torch
@@ -16,9 +18,11 @@ from qbench.engine.tape import BATCH, MODEL, SAMPLE, STACK, VARIANT, Label, Labe
 class Contraction(ForwardPass):
     """`result` and `cotangent` are `[models, samples, outputs]`.
 
-    Replaying `backward` fills `gradients`, `[columns, models(, samples)]` for each kind of angle;
-    or `shifts`, `[models, 2, rotations, samples]`: the derivative of cotangent·result by each
-    rotation in `shifted`, and its mean over that rotation's angle.
+    Replaying `backward` fills `gradients`, `[columns, models(, samples)]` for each kind of angle.
+    Or it finds, for each rotation in `shifted` and each sample, the derivative of
+    cotangent·result and its mean over that angle. Then `collect` fills `shifts`,
+    `[models, 2, rotations, samples]`, and `summarise` fills `totals`, `[2, models, 2, rotations]`:
+    their sums and norms over the samples, with those of twin leaves in the first one's place.
 
     A tensor's environment is the network's result with that tensor taken out.
     """
@@ -29,6 +33,8 @@ class Contraction(ForwardPass):
         self.columns: Columns | None = None  # Of `shifted`, once an evaluation has asked.
         self.gradients: dict[Varies, Tensor] = {}
         self.shifted: list[tuple[Varies, int]] = []
+        self.collect: list[Callable] = []
+        self.summarise: list[Callable] = []
         self._environments: dict[Stack, Labelled] = {}
         for stack in schedule.stacks:
             if not (batch.cached and stack.varies == Varies.SAMPLE):
@@ -55,6 +61,7 @@ class Contraction(ForwardPass):
             self.shifts = tape.empty(
                 [batch.models, 2, count, batch.samples], tape.real, reuse=False
             )
+            self.totals = self.shifts.new_zeros(2, batch.models, 2, count)
             return
         for varies in (Varies.MODEL, Varies.BOTH)[: 1 + bool(widths.angles[Varies.BOTH])]:
             shape = [widths.angles[varies], *(self.sizes[label] for label in self.axes(varies))]
@@ -156,12 +163,17 @@ class Contraction(ForwardPass):
         self.shifted += [
             (stack.varies, leaf.serials[i]) for i in built.rotations for leaf in leaves
         ]
-        target = self.shifts[:, :, first : len(self.shifted)].unflatten(2, (-1, len(leaves)))
         values = Product(tape, [variants, environment], (VARIANT, *BATCH)).record()
-        by_rotation = values.aligned([MODEL, VARIANT, STACK, SAMPLE]).unflatten(1, (-1, 2))
-        tape.record(target.copy_, by_rotation.transpose(1, 2).real)
-        tape.release(values.data)
         tape.release(variants.data)
+        by_rotation = values.aligned([MODEL, VARIANT, STACK, SAMPLE]).real.unflatten(1, (-1, 2))
+        source, shape = by_rotation.transpose(1, 2), (-1, len(leaves))
+        self.collect.append(
+            partial(self.shifts[:, :, first : len(self.shifted)].unflatten(2, shape).copy_, source)
+        )
+        totals = self.totals[..., first : len(self.shifted)].unflatten(3, shape)
+        (sums, norms), axes = (totals, [4]) if twin is None else (totals[..., 0], [3, 4])
+        self.summarise.append(partial(torch.sum, source, axes, out=sums))
+        self.summarise.append(partial(torch.linalg.vector_norm, source, dim=axes, out=norms))
 
     def _add_gradient(self, stack: Stack, environment: Labelled) -> None:
         tape, built = self.tape, self.built[stack]

@@ -12,7 +12,7 @@ from qbench.engine.backend import Backend
 from qbench.engine.contraction import Contraction
 from qbench.engine.forward import replay
 from qbench.engine.program import Varies
-from qbench.engine.shots import Columns, shift_rule
+from qbench.engine.shots import Columns, Moments, shift_rule
 
 
 class NetworkEvaluation:
@@ -53,13 +53,38 @@ class NetworkEvaluation:
 
     def shifts(self, cotangent: Tensor) -> Tensor:
         self._pull_back(cotangent)
-        inside = self.contraction.shifts
-        if not (n_outside := len(self.columns.of_rotations) - inside.shape[2]):
+        replay(self.contraction.collect)
+        outside = self._outside(cotangent)
+        return (
+            self.contraction.shifts
+            if outside is None
+            else torch.cat([self.contraction.shifts, outside], 2)
+        )
+
+    def moments(self, cotangent: Tensor) -> Moments:
+        if self.columns.per_sample:
+            return self.columns.moments(self.shifts(cotangent))
+        self._pull_back(cotangent)
+        replay(self.contraction.summarise)
+        sums, norms = self.contraction.totals[..., None]
+        inside = Moments(sums[:, 0], sums[:, 1], norms.square().sum(1))
+        if (outside := self._outside(cotangent)) is None:
             return inside
-        # Shifting a gate outside the light cone changes nothing, but its shots are still noisy.
+        return Moments(
+            *(
+                torch.cat(pair, 1)
+                for pair in zip(inside, self.columns.moments(outside), strict=True)
+            )
+        )
+
+    def _outside(self, cotangent: Tensor) -> Tensor | None:
+        """Shifting a gate outside the light cone changes nothing, but its shots are still noisy."""
+        if not (count := len(self.columns.of_rotations) - len(self.contraction.shifted)):
+            return None
         value = (self.probabilities * cotangent).sum(-1)
-        outside = torch.stack([torch.zeros_like(value), value], 1)[:, :, None]
-        return torch.cat([inside, outside.expand(-1, -1, n_outside, -1)], 2)
+        return torch.stack([torch.zeros_like(value), value], 1)[:, :, None].expand(
+            -1, -1, count, -1
+        )
 
     def shifted_probabilities(self) -> Tensor:
         outcomes = torch.eye(self.probabilities.shape[-1]).to(self.probabilities)
@@ -128,6 +153,9 @@ class StatevectorEvaluation(NetworkEvaluation):
     def shifts(self, cotangent: Tensor) -> Tensor:
         return shift_rule(self._shifted, cotangent)
 
+    def moments(self, cotangent: Tensor) -> Moments:
+        return self.columns.moments(self.shifts(cotangent))
+
     def shifted_probabilities(self) -> Tensor:
         return self._shifted
 
@@ -181,6 +209,9 @@ class ChunkedEvaluation:
 
     def shifts(self, cotangent: Tensor) -> Tensor:
         return self._joined(lambda chunk, where: chunk.shifts(cotangent[where]).clone(), 3)
+
+    def moments(self, cotangent: Tensor) -> Moments:
+        return self.columns.moments(self.shifts(cotangent))
 
     def shifted_probabilities(self) -> Tensor:
         return self._joined(lambda chunk, _: chunk.shifted_probabilities(), 3)

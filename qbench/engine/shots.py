@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -26,13 +26,15 @@ class Shots:
         """Draw outcomes on the last axis; the first axis is the model."""
         exact = probabilities.cpu().numpy().astype(np.float64).clip(0)
         exact /= exact.sum(axis=-1, keepdims=True)
-        pairs = zip(self.streams, exact, strict=True)
-        counts = np.stack([stream.multinomial(self.count, own) for stream, own in pairs])
-        return torch.from_numpy(counts / self.count).to(probabilities)
+        for stream, own in zip(self.streams, exact, strict=True):
+            own[...] = stream.multinomial(self.count, own)
+        return torch.from_numpy(exact / self.count).to(probabilities)
 
     def perturb(self, mean: Tensor, spread: Tensor) -> Tensor:
         """Add Gaussian noise whose variance is `spread` / (2 · shots)."""
-        normal = np.stack([stream.standard_normal(mean.shape[1:]) for stream in self.streams])
+        normal = np.empty(mean.shape)
+        for stream, own in zip(self.streams, normal, strict=True):
+            stream.standard_normal(out=own)
         noise = torch.from_numpy(normal).to(mean)
         return torch.addcmul(
             mean, spread.clamp_min(0).sqrt_(), noise, value=(2 * self.count) ** -0.5
@@ -47,23 +49,41 @@ class Columns:
     shared: int
     per_sample: int
 
+    def summed(self, values: Tensor) -> Tensor:
+        """Summed over the samples, on the last axis, unless some angles are a sample's own."""
+        return values if self.per_sample or values.shape[-1] == 1 else values.sum(-1, keepdim=True)
+
+    def moments(self, shifts: Tensor) -> "Moments":
+        slope, mean = self.summed(shifts).unbind(1)
+        return Moments(slope, mean, self.summed(shifts.square().sum(1)))
+
     def gather(self, values: Tensor) -> Angles:
         """From `[models, rotations, samples]`."""
-        if not self.per_sample:
-            values = values.sum(-1, keepdim=True)
+        values = self.summed(values)
         total = values.new_zeros(len(values), self.shared + self.per_sample, values.shape[2])
         total.scatter_add_(1, self.of_rotations[:, None].expand_as(values), values)
         per_sample = total[:, self.shared :].mT if self.per_sample else None
         return Angles(total[:, : self.shared].sum(-1), per_sample)
 
 
+class Moments(NamedTuple):
+    """`Columns.summed` of the slopes and means of `Shiftable.shifts`, and of both their squares."""
+
+    slope: Tensor
+    mean: Tensor
+    squares: Tensor
+
+
 class Shiftable(Protocol):
     """An exact evaluation. A cotangent weighs the outcomes, `[models, samples, outcomes]`."""
 
-    columns: Columns
+    @property
+    def columns(self) -> Columns: ...
 
     def shifts(self, cotangent: Tensor) -> Tensor:
         """`[models, 2, rotations, samples]`: half the difference, and the mean, of each ±π/2 pair."""
+
+    def moments(self, cotangent: Tensor) -> Moments: ...
 
     def shifted_probabilities(self) -> Tensor:
         """`[models, 2, rotations, samples, outcomes]`, at +π/2 and at −π/2."""
@@ -86,12 +106,11 @@ def sampled_gradient(evaluation: Shiftable, cotangent: Tensor, shots: Shots) -> 
     # the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).
     squares = cotangent.square()
     if cotangent.shape[-1] == 2:  # h = ±g, so h² is the same for both outcomes.
-        second = squares[:, None, :, 0]
+        second = columns.summed(squares[:, None, :, 0])
     else:
-        second = evaluation.shifts(squares)[:, 1].clone()
-    slope, mean = evaluation.shifts(cotangent).unbind(1)
-    spread = torch.addcmul(second, slope, slope, value=-1).addcmul_(mean, mean, value=-1)
-    exact, variance = columns.gather(slope), columns.gather(spread)
+        second = evaluation.moments(squares).mean.clone()
+    moments = evaluation.moments(cotangent)
+    exact, variance = columns.gather(moments.slope), columns.gather(second - moments.squares)
     shared = shots.perturb(exact.shared, variance.shared)
     if exact.per_sample is None or variance.per_sample is None:
         return Angles(shared, None)

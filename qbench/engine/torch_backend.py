@@ -1,6 +1,6 @@
 """The exact engine: it plans a circuit, caches what samples alone decide, and works in chunks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -146,14 +146,34 @@ class TorchSimulation(Simulation):
         angles = {kind: len(trained[kind]) for kind in (Varies.MODEL, Varies.BOTH)}
         self._widths = Widths(angles | {Varies.SAMPLE: source.data.shape[1]}, plan.amplitudes)
         self._evaluation = StatevectorEvaluation if on_amplitudes else NetworkEvaluation
-        data = source.data.to(backend.device, backend.dtype)
-        states = (
-            torch.empty(len(data), 0) if source.states is None else torch.from_numpy(source.states)
-        )
-        self._banks = [data, states.to(backend.device, backend.dtype.to_complex())]
         self._prepare_lazily = bool(plan.preparation) and not cached
-        if cached:
-            self._banks = self._in_chunks(self._frontier, len(data))
+        self._banks, self.count = self._banks_for(source), len(samples)
+
+    def extend(self, samples: Samples) -> None:
+        """Add samples after those that are loaded. They must not be circuits of their own."""
+        added = self._banks_for(self.backend.source(samples))
+        start, self.count = self.count, self.count + len(samples)
+        if any(
+            self.count > len(bank) for bank in self._banks
+        ):  # Doubling keeps the copying linear.
+            self._banks = [
+                torch.cat([bank[:start], bank.new_empty(self.count, *bank.shape[1:])])
+                for bank in self._banks
+            ]
+        for bank, new in zip(self._banks, added, strict=True):
+            bank[start : self.count] = new
+        if self.inputs is not None:
+            self.inputs = torch.cat([self.inputs, torch.as_tensor(samples.values).to(self.inputs)])
+
+    def _banks_for(self, source: Source) -> list[Tensor]:
+        device, dtype = self.backend.device, self.backend.dtype
+        states = (
+            torch.empty(len(source.data), 0)
+            if source.states is None
+            else torch.from_numpy(source.states)
+        )
+        inputs = [source.data.to(device, dtype), states.to(device, dtype.to_complex())]
+        return self._frontier(inputs) if self.cached else inputs
 
     def measure(
         self, rows: Tensor, angles: Angles, shots: Shots | None, differentiable: bool
@@ -192,9 +212,16 @@ class TorchSimulation(Simulation):
             rows = torch.arange(rows.numel(), device=rows.device)
         return self._evaluation(self.backend, contraction, banks, rows, angles)
 
-    def _frontier(self, part: slice) -> list[Tensor]:
-        inputs = self._with_states([bank[part] for bank in self._banks])
-        return self._contract_data(self.plan.schedule, self._widths, inputs)
+    def _frontier(self, inputs: list[Tensor]) -> list[Tensor]:
+        count, room = len(inputs[0]), min(_CACHE_FRIENDLY_REALS, self.backend.budget / 4)
+        banks: list[Tensor] = []
+        for part in _slices(count, max(1, int(room // self.plan.data_reals))):
+            prepared = self._with_states([values[part] for values in inputs])
+            results = self._contract_data(self.plan.schedule, self._widths, prepared)
+            banks = banks or [result.new_empty(count, *result.shape[1:]) for result in results]
+            for bank, result in zip(banks, results, strict=True):
+                bank[part] = result
+        return banks
 
     def _with_states(self, inputs: list[Tensor]) -> list[Tensor]:
         if self.plan.preparation is None:
@@ -210,16 +237,6 @@ class TorchSimulation(Simulation):
         recording = self.backend.recording(schedule, len(inputs[0]), widths)
         assert isinstance(recording, DataPass)
         return recording(*inputs)
-
-    def _in_chunks(self, compute: Callable[[slice], list[Tensor]], count: int) -> list[Tensor]:
-        room = min(_CACHE_FRIENDLY_REALS, self.backend.budget / 4)
-        banks: list[Tensor] = []
-        for part in _slices(count, max(1, int(room // self.plan.data_reals))):
-            results = compute(part)
-            banks = banks or [result.new_empty(count, *result.shape[1:]) for result in results]
-            for bank, result in zip(banks, results, strict=True):
-                bank[part] = result
-        return banks
 
 
 class TorchMeasurement:

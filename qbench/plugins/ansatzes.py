@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from itertools import count, islice
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from qiskit.circuit import Parameter, QuantumCircuit
 
 import qbench
 
 Pair = tuple[int, int]
-BLOCK_WEIGHTS = 4
+Weights = Annotated[int, Field(ge=0, le=100_000)] | Literal["match"] | None
+Repeats = Annotated[int, Field(ge=1, le=100)]
+BLOCK_WEIGHTS, DEEP_WEIGHTS = 4, 5
 
 
 @qbench.hookimpl
@@ -23,8 +25,8 @@ def qcnn(
     readouts: PositiveInt | None = None,
     overlap: bool = False,
     shared: bool = True,
-    reps: PositiveInt = 1,
-    weights: PositiveInt | Literal["match"] | None = None,
+    reps: Repeats = 1,
+    weights: Weights = None,
 ) -> qbench.Ansatz:
     """Levels of convolution and pooling on pairs of qubits, until `readouts` are left.
 
@@ -35,21 +37,21 @@ def qcnn(
     levels, survivors = _levels(n_qubits, readouts or 1)
     circuit, fresh = QuantumCircuit(n_qubits), _weights()
 
-    def layer(pairs: list[Pair], block: Callable, size: int = BLOCK_WEIGHTS) -> None:
-        common = list(islice(fresh, size if shared and pairs else 0))
+    def layer(pairs: list[Pair], block: Callable) -> None:
+        common = list(islice(fresh, BLOCK_WEIGHTS if shared and pairs else 0))
         for a, b in pairs:
-            block(circuit, a, b, common or list(islice(fresh, size)))
+            block(circuit, a, b, common or list(islice(fresh, BLOCK_WEIGHTS)))
 
-    extras = _extra_weights(
-        levels, weights, lambda: qcnn(n_qubits, readouts, overlap, shared, reps)
-    )
-    for active, extra in zip(levels, extras, strict=True):
+    plain = qcnn(n_qubits, readouts, overlap, shared, reps) if isinstance(weights, int) else None
+    least = plain.circuit.num_parameters if plain else 0
+    for active, extra in zip(
+        levels, _extra_weights(weights, least, len(levels), BLOCK_WEIGHTS), strict=True
+    ):
         for _ in range(reps):
             layer(_pairs(active), _convolve)
             if overlap:
                 layer(_pairs(active[1:]), _convolve)
-        for start in range(0, extra, BLOCK_WEIGHTS):
-            added = list(islice(fresh, min(BLOCK_WEIGHTS, extra - start)))
+        for added in _blocks(fresh, extra, BLOCK_WEIGHTS):
             for a, b in _pairs(active):
                 _convolve(circuit, a, b, added)
         layer(_pairs(active), _pool)
@@ -57,20 +59,25 @@ def qcnn(
 
 
 def deep(
-    n_qubits: int, readouts: PositiveInt | None = None, depth: PositiveInt = 2
+    n_qubits: int, readouts: PositiveInt | None = None, depth: Repeats = 2, weights: Weights = None
 ) -> qbench.Ansatz:
-    """The study's QCNNDeep: `depth` blocks of RY, RZ, CX and RZZ per pair, with no sharing."""
+    """The study's QCNNDeep: `depth` blocks of RY, RZ, CX and RZZ per pair, with no sharing.
+
+    `weights` adds blocks, from the last pair back, until there are that many weights.
+    """
     levels, survivors = _levels(n_qubits, readouts or 1)
-    circuit, fresh = QuantumCircuit(n_qubits), _weights()
-    for active in levels:
-        for a, b in _pairs(active):
-            for _ in range(depth):
-                for qubit in (a, b):
-                    circuit.ry(next(fresh), qubit)
-                    circuit.rz(next(fresh), qubit)
+    pairs = [pair for active in levels for pair in _pairs(active)]
+    circuit, fresh, own = QuantumCircuit(n_qubits), _weights(), depth * DEEP_WEIGHTS
+    extras = _extra_weights(weights, own * len(pairs), len(pairs), DEEP_WEIGHTS)
+    for (a, b), extra in zip(pairs, extras, strict=True):
+        for block in _blocks(fresh, own + extra, DEEP_WEIGHTS):
+            gates = [(circuit.ry, a), (circuit.rz, a), (circuit.ry, b), (circuit.rz, b)]
+            for (gate, qubit), weight in zip(gates, block, strict=False):
+                gate(weight, qubit)
+            if len(block) == DEEP_WEIGHTS:
                 circuit.cx(a, b)
-                circuit.rzz(next(fresh), a, b)
-            circuit.cx(a, b)
+                circuit.rzz(block[-1], a, b)
+        circuit.cx(a, b)
     return qbench.Ansatz(circuit, survivors)
 
 
@@ -105,19 +112,19 @@ def _rotate(circuit: QuantumCircuit, a: int, b: int, weights: list[Parameter]) -
         gate(weight, qubit)
 
 
-def _extra_weights(
-    levels: list[list[int]], wanted: int | str | None, plain: Callable[[], qbench.Ansatz]
-) -> list[int]:
-    """How many weights each level gains. On its own, an encoder has nothing to match."""
-    extras = [0] * len(levels)
-    if not isinstance(wanted, int):
-        return extras
-    missing = wanted - (least := plain().circuit.num_parameters)
-    if missing < 0 or (missing and not levels):
-        raise qbench.QbenchError(f"qcnn has {least} weights here, and cannot have {wanted}.")
-    for turn, start in enumerate(range(0, missing, BLOCK_WEIGHTS)):
-        extras[-1 - turn % len(levels)] += min(BLOCK_WEIGHTS, missing - start)
+def _extra_weights(wanted: int | str | None, least: int, places: int, block: int) -> list[int]:
+    """How many weights each place gains. On its own, an encoder has nothing to `match`."""
+    extras = [0] * places
+    missing = wanted - least if isinstance(wanted, int) else 0
+    if missing < 0 or (missing and not places):
+        raise qbench.QbenchError(f"The ansatz has {least} weights here, and cannot have {wanted}.")
+    for turn, start in enumerate(range(0, missing, block)):
+        extras[-1 - turn % places] += min(block, missing - start)
     return extras
+
+
+def _blocks(fresh: Iterator[Parameter], total: int, size: int) -> list[list[Parameter]]:
+    return [list(islice(fresh, min(size, total - start))) for start in range(0, total, size)]
 
 
 def _levels(n_qubits: int, readouts: int) -> tuple[list[list[int]], list[int]]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from math import ceil, pi
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field
 from qiskit.circuit import ParameterVector, QuantumCircuit
 
 import qbench
+
+Width = Annotated[int, Field(ge=1, le=16_384)]
 
 
 @qbench.hookimpl
@@ -15,7 +17,7 @@ def qbench_encoders() -> dict[str, Callable]:
     return {"angle": angle, "amplitude": amplitude, "hybrid": hybrid, "paper-hybrid": paper_hybrid}
 
 
-def angle(n_features: int, qubits: PositiveInt | None = None) -> QuantumCircuit:
+def angle(n_features: int, qubits: Width | None = None) -> QuantumCircuit:
     """RY(π·x) on one qubit per feature. With fewer qubits, features stack as in the study."""
     circuit = QuantumCircuit(qubits or n_features)
     for index, feature in enumerate(ParameterVector("x", n_features)):
@@ -28,7 +30,7 @@ def amplitude(n_features: int, prep: Literal["gates", "ideal"] = "gates") -> qbe
     return qbench.amplitude_encoding(n_features, ideal=prep == "ideal")
 
 
-def hybrid(n_features: int, qubits: PositiveInt | None = None) -> QuantumCircuit:
+def hybrid(n_features: int, qubits: Width | None = None) -> QuantumCircuit:
     """Layers of two features per qubit, as RY and RZ, each closed by a ring of CX."""
     circuit = QuantumCircuit(qubits or min(8, ceil(n_features / 2)))
     for layer in _layers(n_features, 2 * circuit.num_qubits):
@@ -42,7 +44,7 @@ def hybrid(n_features: int, qubits: PositiveInt | None = None) -> QuantumCircuit
     return circuit
 
 
-def paper_hybrid(n_features: int, qubits: PositiveInt = 8) -> QuantumCircuit:
+def paper_hybrid(n_features: int, qubits: Width = 8) -> QuantumCircuit:
     """The study's Hybrid, for replication: it loses the features of its first RZ gates."""
     if qubits % 2:
         raise qbench.QbenchError(f"paper-hybrid tiles pairs of qubits, so {qubits} must be even.")

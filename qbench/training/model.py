@@ -15,7 +15,9 @@ from qbench.circuits.encoder import Samples, build_encoder
 from qbench.circuits.resources import count_resources
 from qbench.engine.backend import DEFAULT_MEMORY_GB, Backend, Hardware
 from qbench.engine.choose import make_backend
+from qbench.engine.seen import SeenSamples
 from qbench.engine.shots import Shots
+from qbench.engine.torch_backend import TorchBackend
 from qbench.errors import QbenchError, QbenchWarning
 from qbench.limits import require_within_limit
 from qbench.records import Resources
@@ -87,6 +89,7 @@ class QCNN(nn.Module):
         )
         self.shots, self._head, self._seed = shots, head, seed
         self._backend_name, self._memory, self._stream = backend, memory, stream(seed, "training")
+        self._seen: SeenSamples | None = None
         self._backends: dict[tuple, Backend] = {}
         sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
         weights, matrix, bias = sizes.split(
@@ -149,15 +152,24 @@ class QCNN(nn.Module):
                 f"The {self._encoder.owner} computes its angles outside torch, so no gradient "
                 "can reach its inputs. Pass x.detach()."
             )
-        samples, backend = self._encode(x), self._backend(train_inputs)
-        if not len(samples):
+        if x.ndim == 2 and not len(x):
             return self.weights.new_empty(1, 0, len(self.readouts))
-        simulation = backend.load(samples, with_shots=count is not None)
-        if train_inputs and simulation.inputs is not None and samples.values.size:
-            simulation.inputs = x.to(simulation.inputs)
-        shots = Shots(count, [rng]) if count else None
-        weights, rows = self._all_weights()[None], torch.arange(len(samples), device=backend.device)
-        return simulation.expectations(weights.to(backend.device), rows[None], shots).to(
+        backend, features = self._backend(train_inputs), x.detach().to("cpu", torch.float64).numpy()
+        if (
+            isinstance(backend, TorchBackend)
+            and torch.is_grad_enabled()
+            and not (train_inputs or self._encoder.per_sample)
+        ):
+            if self._seen is None or self._seen.backend is not backend:
+                self._seen = SeenSamples(backend, self._encoder)
+            simulation, rows = self._seen.load(features, count is not None)
+        else:
+            simulation = backend.load(self._encoder.encode(features), with_shots=count is not None)
+            rows = torch.arange(len(x), device=backend.device)
+        if train_inputs and self._encoder.inputs:
+            simulation.inputs = x.to(backend.device, backend.dtype)
+        shots, weights = Shots(count, [rng]) if count else None, self._all_weights()
+        return simulation.expectations(weights[None].to(backend.device), rows[None], shots).to(
             weights.device
         )
 
@@ -194,7 +206,7 @@ class QCNN(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         # A back end's recorded calls are tied to its own buffers, so a copy records anew.
-        return super().__getstate__() | {"_backends": {}}
+        return super().__getstate__() | {"_backends": {}, "_seen": None}
 
 
 def _channels(catalog: Catalog, noise: Any, backend: Any) -> Channels:
