@@ -1,6 +1,6 @@
 """Every claim that a report makes, tested as one family."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,8 +13,8 @@ from qbench.records import CellOutcome, Study
 
 Kind = Literal["encoders", "baseline", "control", "drop", "robustness", "retest"]
 
-# The ranking keeps most of the error rate, however many retests and controls stand beside it.
-RANKING_SHARE = 0.8
+# How the kinds that a report has share its error rate, so that no long list starves the rest.
+WEIGHTS = {"encoders": 4, "retest": 3, "baseline": 1, "control": 1, "drop": 1, "robustness": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,11 @@ class Analysis:
     def claims_of(self, kind: Kind, groups: Iterable[Group]) -> list[Claim]:
         return [claim for group in groups for claim in self._claims_by_group.get((kind, group), [])]
 
+    def noisiest(self, groups: Iterable[Group]) -> list[Group]:
+        """The groups, with each sweep of noise cut down to its last."""
+        quieter = {group for sweep in self.sweeps for group in sweep[:-1]}
+        return [group for group in groups if group not in quieter]
+
     def leaders(self, group: Group, stress: Stress | None = None) -> set[Series]:
         """The best encoder and all that cannot be told from it. Empty if nothing can be tested."""
         claims = self.claims_of("retest" if stress else "encoders", [group])
@@ -155,22 +160,24 @@ def _versus(kind: Kind, group: Group, first: Series, second: Series) -> Question
 
 
 def _questions_within(group: Group) -> Iterator[Question]:
+    if group.condition.control:
+        return
     for first, second in combinations(group.encoders, 2):
         yield _versus("encoders", group, first, second)
         for stress in group.stresses:
             if stress in first.retests and stress in second.retests:
                 added, taken = (first.retests[stress],), (second.retests[stress],)
                 yield Question("retest", group, first, second, added, taken, stress)
-    if not group.condition.control:
-        for baseline in group.baselines:
-            yield from (_versus("baseline", group, series, baseline) for series in group.encoders)
+    for baseline in group.baselines:
+        yield from (_versus("baseline", group, series, baseline) for series in group.encoders)
 
 
 def _control_questions(groups: list[Group]) -> Iterator[Question]:
     by_condition = {group.condition: group for group in groups}
     for group in groups:
         plain = by_condition.get(replace(group.condition, control=""))
-        if plain is None or plain is group:
+        # Shuffled labels are read against the majority class, which needs no pairing.
+        if plain is None or group.condition.control in ("", "shuffled-labels"):
             continue
         for controlled in group.encoders:
             if original := plain.named(controlled.name):
@@ -188,17 +195,7 @@ def _noise_questions(quiet: Group, noisy: Group) -> Iterator[Question]:
 
 def _answer(questions: list[Question]) -> list[Claim]:
     """Bonferroni's correction, with weights: the claims' error rates add up to ERROR_RATE."""
-    ranking = sum(_ranks(question) for question in questions)
-    others = len(questions) - ranking
-    share = RANKING_SHARE if ranking and others else float(bool(ranking))
-    claims = []
-    for question in questions:
-        rate = ERROR_RATE * (share / ranking if _ranks(question) else (1 - share) / others)
-        claims.append(
-            Claim(**vars(question), gap=estimate_gap(question.added, question.taken, rate))
-        )
-    return claims
-
-
-def _ranks(question: Question) -> bool:
-    return question.kind == "encoders" and not question.group.condition.control
+    counts = Counter(question.kind for question in questions)
+    total = sum(WEIGHTS[kind] for kind in counts)
+    rates = {kind: ERROR_RATE * WEIGHTS[kind] / total / count for kind, count in counts.items()}
+    return [Claim(**vars(q), gap=estimate_gap(q.added, q.taken, rates[q.kind])) for q in questions]

@@ -192,18 +192,21 @@ def _agree(known: Series, found: Series) -> bool:
 def _name_variants(merged: list[Series]) -> None:
     protocols, splits = defaultdict(set), defaultdict(set)
     for series in merged:
-        protocols[series.cell.section].add(series.condition.protocol)
-        splits[_labelled_task(series.condition)].add(series.condition.split)
-    differing = {section: _differing_keys(texts) for section, texts in protocols.items()}
+        protocols[_labelled_task(series.condition)].add(series.condition.protocol)
+        splits[_labelled_task(series.condition), series.condition.protocol].add(
+            series.condition.split
+        )
+    differing = {task: _differing_keys(texts) for task, texts in protocols.items()}
     for series in merged:
-        parts = [f"{key}={series.settings.get(key)}" for key in differing[series.cell.section]]
-        if len(splits[_labelled_task(series.condition)]) > 1:
+        task = _labelled_task(series.condition)
+        parts = [f"{key}={series.settings.get(key)}" for key in differing[task]]
+        if len(splits[task, series.condition.protocol]) > 1:
             parts.append(f"split {series.condition.split[:8]}")
         series.condition = replace(series.condition, variant=", ".join(parts))
 
 
 def _labelled_task(condition: Condition) -> Condition:
-    return replace(condition.task, split="")
+    return replace(condition.task, split="", protocol="", control="")
 
 
 def _differing_keys(protocols: set[str]) -> list[str]:

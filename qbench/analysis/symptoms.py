@@ -8,7 +8,7 @@ from qbench.analysis.series import Series
 
 CEILING = 0.97
 STILL_FALLING = 0.03  # Of the loss, over the last quarter of the epochs.
-UNBALANCED = 1.1  # The commonest class's share, over an equal share.
+UNBALANCED = 1.2  # The commonest class's share, over an equal share.
 
 
 def too_easy(group: Group) -> bool:

@@ -9,7 +9,7 @@ from qbench.analysis.intervals import Estimate, estimate_accuracy
 from qbench.analysis.series import Series, Stress
 from qbench.report import words
 from qbench.report.document import Band, Bold, Table
-from qbench.report.verdicts import retest_outcome
+from qbench.report.fates import Fate, retest_fates
 from qbench.report.words import MISSING, Namer, count, distinct, grouped, marked, points, whole
 
 GRID_COLUMNS = 4
@@ -20,10 +20,12 @@ GridRow = tuple[str, str, Mapping[str, str]]  # Its band, its label, and its ent
 
 
 def is_grid(groups: Sequence[Group]) -> bool:
-    """Whether encoders fit as columns, and there are enough settings to need it."""
-    names = distinct(series.name for group in groups for series in group.encoders)
+    """Whether there are many settings, few encoders, and only one accuracy to show for each."""
+    series = [one for group in groups for one in group.encoders]
+    names = distinct(one.name for one in series)
     narrow = 0 < len(names) <= GRID_COLUMNS and max(map(len, names)) <= GRID_LONGEST_NAME
-    return len(groups) > 3 and narrow
+    plain = not any(symptoms.unbalanced(one) or one.biased_accuracy is not None for one in series)
+    return len(groups) > 3 and narrow and plain
 
 
 def summary_tables(analysis: Analysis, groups: Sequence[Group]) -> list[Table]:
@@ -46,7 +48,7 @@ def cell_table(analysis: Analysis, groups: Sequence[Group], name: str = "accurac
             bands.append(Band(namer(group.condition), rows))
         rows = [_cell_row(one, False, balanced, seeds) for one in found[0].baselines]
         rows.append(["majority class", points(found[0].majority_rate), *[""] * 8])
-        bands.append(Band(_join(namer(task), "classical") if len(found) > 1 else "", rows))
+        bands.append(Band(_join(namer(task), "classical") if len(groups) > 1 else "", rows))
     header = ["Encoder", "Accuracy", "95% interval", "SD", "Balanced", "Biased", "Seeds"]
     caption = _caption("Test accuracy in percent", namer, series, "SD is across the seeds.")
     if any(one.biased_accuracy is not None for one in series):
@@ -140,7 +142,8 @@ def control_tables(analysis: Analysis, groups: Sequence[Group]) -> list[Table]:
             rows.append((namer(condition), group.condition.control or "no control", entries))
     caption = (
         f"Controls: test accuracy in percent. {PLUS_MINUS_NOTE} * marks a detectable change from "
-        "the row without a control. Shuffled labels should score no more than the majority class."
+        "the row without a control. Shuffled labels are not tested: they should score about as "
+        "the majority class does."
     )
     return pivot("controls", caption, rows, corner="Control")
 
@@ -150,18 +153,19 @@ def retest_tables(analysis: Analysis, groups: Sequence[Group]) -> list[Table]:
     namer = Namer([group.condition for group in retested])
     rows: list[GridRow] = []
     for group in retested:
-        outcomes = retest_outcome(analysis, group)
+        outcomes = retest_fates(analysis, group)
         for stress in group.stresses:
             scores = {s: estimate_accuracy(s.retests[stress]) for s in _having(group, stress)}
             best = analysis.leaders(group, stress)
             entries = {marked(s): _bold_if(s in best, points(e.mean)) for s, e in scores.items()}
-            signs = [sign for claim, sign in outcomes.items() if claim.stress == stress]
-            entries["Ranking"] = _fate(signs, scores.values(), group.majority_rate)
+            fates = [fate for claim, fate in outcomes.items() if claim.stress == stress]
+            entries["Ranking"] = _ranking(fates, scores.values(), group.majority_rate)
             rows.append((namer(group.condition), words.stress_name(stress), entries))
     caption = (
         f"The trained models, tested again under other noise and shots: accuracy in percent. "
-        f"{BOLD_NOTE} Ranking says what becomes of the leads found as trained; a model fails when "
-        "it is not shown to beat the majority class."
+        f"{BOLD_NOTE} Ranking says what becomes of the leads found as trained. Same order means "
+        "that each keeps half its size or more, but not all are confirmed. A model fails when it "
+        "is not shown to beat the majority class."
     )
     return pivot("retests", caption, rows, corner="Tested at", last="Ranking")
 
@@ -170,14 +174,16 @@ def _having(group: Group, stress: Stress) -> list[Series]:
     return [series for series in group.encoders if stress in series.retests]
 
 
-def _fate(signs: list[int], accuracies: Iterable[Estimate], majority_rate: float) -> str:
+def _ranking(fates: list[Fate], accuracies: Iterable[Estimate], majority_rate: float) -> str:
     if all(symptoms.at_chance(accuracy, majority_rate) for accuracy in accuracies):
         return "all fail"
-    if not signs:
-        return "no lead"
-    if -1 in signs:
-        return "reverses"
-    return "holds" if all(signs) else f"{sum(signs)} of {len(signs)} hold"
+    worst_first: dict[Fate, str] = {
+        "reverses": "reverses",
+        "is lost": "is lost",
+        "keeps its direction unconfirmed": "same order",
+        "holds": "holds",
+    }
+    return next((word for fate, word in worst_first.items() if fate in fates), "no lead")
 
 
 def pivot(

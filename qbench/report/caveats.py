@@ -17,7 +17,8 @@ from qbench.report.words import (
     task_name,
 )
 
-FEW_SEEDS = 5
+FEW_SEEDS, USUAL_SEEDS = 5, 10
+MANY_CLAIMS = 20
 UNTUNED = "The encoders are untuned."
 
 
@@ -27,6 +28,7 @@ def caveats(analysis: Analysis) -> list[str]:
     return [
         *_unfinished(analysis),
         *_evidence(encoders),
+        *_power(analysis),
         *_tasks(groups),
         *_training(encoders),
         *_fairness(groups, encoders),
@@ -69,6 +71,15 @@ def _evidence(encoders: list[Series]) -> Iterator[str]:
         yield (
             "Figures labelled biased take the best epoch on the test set, which overstates "
             "accuracy. No verdict uses them."
+        )
+
+
+def _power(analysis: Analysis) -> Iterator[str]:
+    tested = len(analysis.claims)
+    if tested > MANY_CLAIMS and any(1 < claim.gap.seeds < USUAL_SEEDS for claim in analysis.claims):
+        yield (
+            f"Correcting for {tested:,} differences leaves little power with fewer than "
+            f"{USUAL_SEEDS} seeds: even large gaps may go undetected."
         )
 
 

@@ -80,11 +80,13 @@ def _section(analysis: Analysis, groups: list[Group], level: int) -> Iterator[Bl
     yield from _part("Accuracy", accuracy, level)
     yield from _part("Cost", detail_tables.cost_tables(plain), level)
     yield from _part("Comparisons in detail", details, level)
-    yield from _part("Diagnostics", detail_tables.diagnostic_blocks(plain), level)
+    yield from _part(
+        "Diagnostics", detail_tables.diagnostic_blocks(analysis.noisiest(plain)), level
+    )
 
 
-def _unfinished(analysis: Analysis) -> list[Table]:
-    return [detail_tables.unfinished_table(analysis.unfinished)] if analysis.unfinished else []
+def _unfinished(analysis: Analysis) -> list[Bullets]:
+    return [detail_tables.unfinished_list(analysis.unfinished)] if analysis.unfinished else []
 
 
 def _pictures(analysis: Analysis) -> list[Figure]:

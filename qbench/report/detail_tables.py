@@ -6,12 +6,12 @@ from statistics import fmean
 
 from qbench.analysis.claims import Analysis, Claim, Group
 from qbench.analysis.series import Series
-from qbench.records import CellOutcome, Diagnostic
+from qbench.records import Cell, CellOutcome, Diagnostic
 from qbench.report import words
 from qbench.report.accuracy_tables import GridRow, pivot
 from qbench.report.document import Band, Block, Bold, Bullets, Table
 from qbench.report.verdicts import MOST_SENTENCES, by_pair, wins
-from qbench.report.words import MISSING, Namer, grouped, marked, points, whole
+from qbench.report.words import MISSING, Namer, distinct, grouped, marked, points, whole
 
 MOST_PAIRS_LISTED = 10
 
@@ -104,7 +104,7 @@ def _cost_row(series: Series) -> list[str]:
 
 
 def _magnitude(number: float) -> str:
-    if number < 1e6:
+    if number < 1e4:
         return whole(number)
     mantissa, exponent = f"{number:.1e}".split("e")
     return f"{mantissa}×10{str(int(exponent)).translate(words.SUPERSCRIPTS)}"
@@ -151,7 +151,8 @@ def diagnostic_blocks(groups: Sequence[Group]) -> list[Block]:
         for reason, cases in omitted.items()
     ]
     caption = (
-        "Diagnostics, measured on the first seed. They help to explain a ranking, not to test it."
+        f"Diagnostics of the first seed ({namer.shared() or 'by setting'}). They help to explain "
+        "a ranking, not to test it."
     )
     return [*pivot("diagnostics", caption, rows, corner="Diagnostic"), Bullets(notes)]
 
@@ -166,18 +167,23 @@ def _value(value: float | None) -> str:
     return whole(value) if 100 <= abs(value) < 1e6 else f"{value:z.3g}"
 
 
-def unfinished_table(outcomes: Sequence[CellOutcome]) -> Table:
+def unfinished_list(outcomes: Sequence[CellOutcome]) -> Bullets:
     causes = grouped(
         outcomes, lambda outcome: (outcome.cell.encoder, outcome.status, outcome.reason)
     )
-    rows = [
-        [encoder, status, words.listing(map(_cell_name, found), most=8), reason]
-        for (encoder, status, reason), found in causes.items()
-    ]
-    header = ["Encoder", "Status", "Where", "Reason"]
-    return Table("unfinished", "Cells without a result.", header, [Band("", rows)], "llll")
+    return Bullets(
+        [
+            f"{status.title()}: {words.count(len(found), 'cell')} of {encoder} "
+            f"({_extent([outcome.cell for outcome in found])}). {reason}"
+            for (encoder, status, reason), found in causes.items()
+        ]
+    )
 
 
-def _cell_name(outcome: CellOutcome) -> str:
-    cell = outcome.cell
-    return ", ".join(filter(None, [cell.section, words.task_name(cell), words.factor_names(cell)]))
+def _extent(cells: list[Cell]) -> str:
+    values = {
+        f: distinct(filter(None, (getattr(c, f) for c in cells)))
+        for f in ("section", *words.FACTORS)
+    }
+    factors = (f"{factor} {words.listing(found, 8)}" for factor, found in values.items() if found)
+    return "; ".join([words.listing(map(words.task_name, cells), 8), *factors])

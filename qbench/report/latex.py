@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from qbench.report import document as doc
 from qbench.report.latex_text import escape, escape_code, is_printable
@@ -18,8 +19,8 @@ PREAMBLE = r"""\documentclass[a4paper]{article}
 \setcounter{secnumdepth}{0}
 \raggedbottom
 % Start a new page unless this one has room for so many lines.
-\newcommand{\room}[1]{\par\vskip 0pt plus #1\baselineskip\penalty-100
-  \vskip 0pt plus -#1\baselineskip\vskip #1\baselineskip\penalty9999\vskip -#1\baselineskip}"""
+\newcommand{\room}[1]{\par\penalty0
+  \ifdim\dimexpr\pagegoal-\pagetotal\relax<#1\baselineskip\newpage\fi}"""
 # Widths are in digits of the table's font, which are half an em.
 REPORT_WIDTH = 100
 PAPER_WIDTH = 80  # The 345 points of a standard article, in \footnotesize.
@@ -34,7 +35,10 @@ ROW_END = r" \tabularnewline"
 
 def render_latex(document: doc.Document) -> str:
     title = rf"\begin{{center}}\LARGE {escape(document.title)}\end{{center}}"
-    body = [title, *map(_block, document.blocks)]
+    body = [title]
+    for block, following in zip_longest(document.blocks, document.blocks[1:]):
+        room = rf"\room{{{_lines_needed(following)}}}" if isinstance(block, doc.Heading) else ""
+        body.append(room + _block(block))
     return "\n\n".join([PREAMBLE, r"\begin{document}", *body, r"\end{document}"]) + "\n"
 
 
@@ -45,10 +49,16 @@ def table_files(table: doc.Table) -> dict[str, str]:
     return {f"{stem}.tex": _table_file(part) for stem, part in zip(stems, parts, strict=True)}
 
 
+def _lines_needed(first: doc.Block | None) -> int:
+    """For a heading and the start of its part, so that no heading ends a page."""
+    lines = _Layout(first, REPORT_WIDTH).lines if isinstance(first, doc.Table) else 0
+    return 12 + lines * (lines <= LONGEST_UNBROKEN)
+
+
 def _block(block: doc.Block) -> str:
     match block:
         case doc.Heading(text, level):
-            return rf"\room{{12}}\{'sub' * (level - 2)}section{{{escape(text)}}}"
+            return rf"\{'sub' * (level - 2)}section{{{escape(text)}}}"
         case doc.Paragraph(text):
             return escape(text)
         case doc.Bullets(items):
@@ -60,8 +70,7 @@ def _block(block: doc.Block) -> str:
             return rf"\begin{{flushleft}}\small\ttfamily {escape_code(text)}\end{{flushleft}}"
         case doc.Table():
             layout = _Layout(block, REPORT_WIDTH)
-            short = sum(map(layout.height, block.rows)) + len(block.bands) <= LONGEST_UNBROKEN
-            return _whole_table(layout) if short else _long_table(layout)
+            return _whole_table(layout) if layout.lines <= LONGEST_UNBROKEN else _long_table(layout)
         case doc.Figure():
             return _figure(block)
 
@@ -166,6 +175,10 @@ class _Layout:
         sides = zip(self.table.align, self.widths, self.natural, strict=True)
         specs = (side if width == full else f"p{{{width / 2}em}}" for side, width, full in sides)
         return f"@{{}}{''.join(specs)}@{{}}"
+
+    @property
+    def lines(self) -> int:
+        return sum(map(self.height, self.table.rows)) + len(self.table.bands)
 
     def height(self, row: Sequence[str]) -> int:
         return max(

@@ -108,11 +108,13 @@ def _data(series: Sequence[Series]) -> Iterator[str]:
 
 def _training(series: Sequence[Series]) -> Iterator[str]:
     settings, runs = series[0].settings, [run for one in series for run in one.runs]
+    epochs = _numbers(len(run.curve) for run in runs)
+    seeds = _numbers(len(one.runs) for one in series)
     yield (
         f"Training minimised cross-entropy with Adam (learning rate "
         f"{_numbers(run.lr or 0 for run in runs)}, batch size {settings.get('batch')}) for "
-        f"{_numbers(len(run.curve) for run in runs)} epochs, with "
-        f"{_numbers(len(one.runs) for one in series)} seed{'s' * (len(runs) > len(series))} for each setting."
+        f"{epochs} epoch{'s' * (epochs != '1')}, with {seeds} seed{'s' * (seeds != '1')} for each "
+        "setting."
     )
     yield from _phrases(settings, "decay", "init", "head")
     yield _gradients(series)
@@ -151,10 +153,12 @@ def _references(series: Sequence[Series]) -> Iterator[str]:
 def _statistics(analysis: Analysis) -> Iterator[str]:
     yield (
         "Accuracies are means over seeds. Their 95% intervals combine, in quadrature, a Student "
-        "interval over the seeds with a Clopper–Pearson interval over the test samples. Where "
-        "there is a fixed test set, all seeds share one training set, whose draw is not covered."
+        "interval over the seeds with a Clopper–Pearson interval over the test samples."
     )
-    if any(run.fold is not None for series in analysis.series for run in series.runs):
+    folds = {run.fold for series in analysis.series for run in series.runs}
+    if None in folds:
+        yield "With a fixed test set the seeds share one training set, whose draw is not covered."
+    if folds - {None}:
         yield (
             "Under cross-validation the samples' variance is enlarged, up to twofold, because "
             "the folds' training sets overlap."

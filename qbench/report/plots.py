@@ -37,8 +37,7 @@ class Sweep:
 def section_figures(analysis: Analysis, groups: Sequence[Group]) -> Iterator[Figure]:
     groups = [group for group in groups if group.encoders and not group.condition.control]
     sweeps = [sweep for sweep in analysis.sweeps if sweep[0] in groups]
-    quieter = {group for sweep in sweeps for group in sweep[:-1]}
-    noisiest = [group for group in groups if group not in quieter]
+    noisiest = analysis.noisiest(groups)
     names = distinct(marked(series) for group in groups for series in group.encoders)
     yield from _heat_map(groups, names)
     if not 0 < len(names) <= MOST_LINES:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from qbench.analysis.claims import Analysis
-from qbench.records import Study
-from qbench.report.document import Band, Block, Bullets, Code, Paragraph, Table
-from qbench.report.words import MISSING, count, distinct, grouped, listing
+from qbench.records import Manifest, Run, Study
+from qbench.report.document import Block, Bullets, Code, Paragraph
+from qbench.report.words import count, distinct, grouped, listing
 
 
 def provenance(analysis: Analysis) -> Iterator[Block]:
@@ -13,23 +13,22 @@ def provenance(analysis: Analysis) -> Iterator[Block]:
     commands = distinct(manifest.command for manifest in study.manifests)
     yield Paragraph("Made by:" if len(commands) == 1 else "Merged from the runs of:")
     yield from map(Code, commands)
-    if checks := list(_aer_checks(analysis)):
-        yield Bullets(checks)
-    yield from _settings(study)
-    recorded = [
-        *(m.versions for m in study.manifests),
-        *(s.run.versions for s in study.runs.values()),
+    yield Bullets([*_aer_checks(analysis), *_settings(study), _versions(study), *_origins(study)])
+
+
+def _versions(study: Study) -> str:
+    records: list[Manifest | Run] = [
+        *study.manifests,
+        *(stored.run for stored in study.runs.values()),
     ]
-    versions = _by_key(pair for some in recorded for pair in some.items())
-    yield Paragraph(f"Versions: {', '.join(f'{name} {v}' for name, v in versions.items())}.")
+    versions = _by_key(pair for record in records for pair in record.versions.items())
+    return f"Versions: {', '.join(f'{name} {number}' for name, number in versions.items())}."
+
+
+def _origins(study: Study) -> Iterator[str]:
     origins = _by_key(pair for manifest in study.manifests for pair in manifest.origins.items())
-    if origins:
-        rows = [
-            [", ".join(names), source]
-            for source, names in grouped(origins, origins.__getitem__).items()
-        ]
-        caption = "Where each plugin came from."
-        yield Table("plugins", caption, ["Plugins", "Origin"], [Band("", rows)], "ll")
+    for source, names in grouped(origins, origins.__getitem__).items():
+        yield f"From {source}: {', '.join(names)}."
 
 
 def _by_key(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -42,10 +41,9 @@ def _aer_checks(analysis: Analysis) -> Iterator[str]:
         (s, run.aer_difference) for s in analysis.series for run in s.runs if run.aer_difference
     ]
     if gaps := [check.value for _, check in checks if check.value is not None]:
-        meaning = next(check.meaning for _, check in checks if check.value is not None)
         yield (
             f"Cross-check against Qiskit Aer, in {count(len(gaps), 'cell')}: the largest "
-            f"difference is {max(gaps):.1e}. {meaning}"
+            f"difference is {max(gaps):.1e}, over ⟨Z⟩ of a trained model on a few samples."
         )
     omitted = [(series, check) for series, check in checks if check.value is None]
     for reason, cases in grouped(omitted, lambda case: case[1].omitted).items():
@@ -53,31 +51,26 @@ def _aer_checks(analysis: Analysis) -> Iterator[str]:
         yield f"Not checked against Aer in {count(len(cases), 'cell')} ({names}): {reason}"
 
 
-def _settings(study: Study) -> Iterator[Table]:
+def _settings(study: Study) -> Iterator[str]:
     """The settings that all sections share, and then each section's own."""
     merged = len(study.manifests) > 1
     sections = {
-        ": ".join(filter(None, [f"Command {number}" * merged, section.title])): section.settings
+        ", ".join(filter(None, [f"command {number}" * merged, section.title])): section.settings
         for number, manifest in enumerate(study.manifests, start=1)
         for section in manifest.sections
     }
-    if not sections:
-        return
-    first, *others = sections.values()
-    shared = {k: v for k, v in first.items() if all(k in s and s[k] == v for s in others)}
-    rows = [["All" if others else "This run", _spelt(shared)]] + [
-        [title, _spelt({key: value for key, value in settings.items() if key not in shared})]
-        for title, settings in sections.items()
-        if settings != shared
-    ]
-    yield Table("settings", "Settings.", ["Applies to", "Settings"], [Band("", rows)], "ll")
+    first = next(iter(sections.values()), {})
+    shared = {k: v for k, v in first.items() if all(s.get(k) == v for s in sections.values())}
+    yield f"Settings: {_spelt(shared)}."
+    for title, settings in sections.items():
+        if own := _spelt({key: value for key, value in settings.items() if key not in shared}):
+            yield f"Settings of {title}: {own}."
 
 
 def _spelt(settings: dict[str, object]) -> str:
-    return "; ".join(f"{key} = {_value(value)}" for key, value in settings.items())
+    given = {key: value for key, value in settings.items() if value not in (None, [])}
+    return "; ".join(f"{key} = {_value(value)}" for key, value in given.items())
 
 
 def _value(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_value, value)) or MISSING
-    return MISSING if value is None or value == "" else str(value)
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -7,14 +7,14 @@ from statistics import median
 from qbench.analysis.claims import Analysis, Claim, Group
 from qbench.analysis.series import Series
 from qbench.report import words
-from qbench.report.words import Namer, count, grouped, listing, marked, points
+from qbench.report.fates import retest_verdicts
+from qbench.report.words import Namer, grouped, listing, marked, points
 
 MOST_SENTENCES = 6  # On one kind of claim.
 LONGEST_PLACE = 70  # Characters. The table of the ranking has room for more.
 CONTROL_PHRASES = {
     "no-entanglement": "Removing the encoder's entangling gates",
     "shuffled-pixels": "Shuffling the order of the features",
-    "shuffled-labels": "Shuffling the training labels",
 }
 
 
@@ -27,9 +27,10 @@ def verdicts(analysis: Analysis, groups: Sequence[Group] | None = None) -> list[
     return [
         *_ranking(analysis, plain),
         *_robustness(analysis, plain),
-        *_retests(analysis, plain),
+        *retest_verdicts(analysis, plain),
         *_baselines(analysis, plain),
         *_controls(analysis, plain),
+        *_shuffled_labels(groups),
     ]
 
 
@@ -44,13 +45,6 @@ def comparison_sentence(claim: Claim) -> str:
         f"{ahead} v {behind}: no detectable difference ({lead} points, {_interval(claim)}); "
         f"{_sensitivity([claim])}."
     )
-
-
-def retest_outcome(analysis: Analysis, group: Group) -> dict[Claim, int]:
-    """For each retest of a lead: 1 if it holds, -1 if it reverses, 0 if it no longer shows."""
-    leads = {(c.first, c.second): c.gap.sign for c in analysis.claims_of("encoders", [group])}
-    retests = analysis.claims_of("retest", [group])
-    return {c: c.gap.sign * lead for c in retests if (lead := leads[c.first, c.second])}
 
 
 def by_pair(claims: Sequence[Claim]) -> list[list[Claim]]:
@@ -88,8 +82,11 @@ def _ranking(analysis: Analysis, groups: list[Group]) -> list[str]:
     if len(claims) <= MOST_SENTENCES:
         ordered = sorted(claims, key=lambda c: (groups.index(c.group), -abs(c.gap.mean)))
         return [_placed(namer(c.group.condition), comparison_sentence(c)) for c in ordered]
+    if not any(claim.gap.sign for claim in claims):
+        return [f"No two encoders differ detectably in any setting; {_sensitivity(claims)}."]
     pairs = by_pair(claims)
     if len(pairs) <= MOST_SENTENCES:
+        pairs.sort(key=lambda pair: not wins(pair))
         return [*(_pair_summary(pair, namer) for pair in pairs), *_reversals(pairs, namer)]
     sections = grouped(groups, lambda group: group.condition.section)
     return [
@@ -134,8 +131,7 @@ def _lead(name: str, won: list[Claim], total: int, namer: Namer) -> str:
 def _reversals(pairs: list[list[Claim]], namer: Namer) -> list[str]:
     """Whether one order fits all the settings."""
     winners = [wins(pair) for pair in pairs]
-    if not any(winners):
-        return []
+
     contested = [won for won in winners if len(won) == 2]
     if not contested:
         return ["No lead is reversed on another task or in another training setting."]
@@ -209,29 +205,11 @@ def _changes(claims: list[Claim]) -> str:
             parts.append(
                 f"{verb} in {len(found)} of {len(claims)} cases ({names}; by {sizes} points)"
             )
-    return " and ".join(parts) or f"does not change detectably ({_sensitivity(claims)})"
-
-
-def _retests(analysis: Analysis, groups: list[Group]) -> list[str]:
-    if not analysis.claims_of("retest", groups):
-        return []
-    outcomes = {c: sign for g in groups for c, sign in retest_outcome(analysis, g).items()}
-    if not outcomes:
-        return ["No lead was found that the retests under other noise and shots could overturn."]
-    tally = Counter(outcomes.values())
-    sentences = [
-        f"In {count(len(outcomes), 'retest')} of a lead under other noise or shots, it holds in "
-        f"{tally[1]}, no longer shows in {tally[0]} and reverses in {tally[-1]}."
-    ]
-    by_stress = grouped(outcomes, lambda claim: claim.stress)
-    names = {stress: words.stress_name(stress) for stress in by_stress if stress}
-    firm = [name for s, name in names.items() if all(outcomes[c] > 0 for c in by_stress[s])]
-    upset = [name for s, name in names.items() if any(outcomes[c] < 0 for c in by_stress[s])]
-    if firm and len(firm) < len(names):
-        sentences.append(f"Every lead holds at {listing(firm)}.")
-    if upset:
-        sentences.append(f"A lead reverses at {listing(upset)}.")
-    return [" ".join(sentences)]
+    seen = words.span(-claim.gap.mean for claim in claims)
+    return (
+        " and ".join(parts)
+        or f"moves by {seen} points, which is no detectable change; {_sensitivity(claims)}"
+    )
 
 
 def _baselines(analysis: Analysis, groups: list[Group]) -> list[str]:
@@ -251,6 +229,8 @@ def _baselines(analysis: Analysis, groups: list[Group]) -> list[str]:
 
 
 def _opponents(some: list[Claim], claims: list[Claim]) -> str:
+    if len(some) == len(claims) > 1:
+        return "every encoder" if some[0].gap.sign else "any encoder"
     names = listing(marked(claim.first) for claim in some)
     if len({claim.group for claim in claims}) == 1:
         return names
@@ -260,6 +240,14 @@ def _opponents(some: list[Claim], claims: list[Claim]) -> str:
 def _controls(analysis: Analysis, groups: list[Group]) -> list[str]:
     claims = grouped(analysis.claims_of("control", groups), lambda c: c.second.cell.control)
     return [
-        f"{CONTROL_PHRASES[control]}: accuracy {_changes(found)}."
-        for control, found in claims.items()
+        f"{CONTROL_PHRASES[name]}: accuracy {_changes(found)}." for name, found in claims.items()
     ]
+
+
+def _shuffled_labels(groups: Sequence[Group]) -> list[str]:
+    found = [s for g in groups if g.condition.control == "shuffled-labels" for s in g.encoders]
+    if not found:
+        return []
+    scores = words.span(series.accuracy.mean for series in found)
+    chance = words.span(series.majority_rate for series in found)
+    return [f"On shuffled labels, the models score {scores}% and the majority class {chance}%."]

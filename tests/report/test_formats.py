@@ -25,6 +25,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from qbench.report import document as doc
+from qbench.report.diagram import short_angle
 from qbench.report.files import render_files
 from qbench.report.frame import results_frame, summary_json
 from qbench.report.markdown import render_markdown
@@ -83,6 +84,11 @@ def test_figures_come_as_png_and_pdf_and_the_page_is_self_contained(small):
         assert small[f"figures/{name}.pdf"].startswith(b"%PDF")
     links = re.findall(r'(?:src|href)="(.{5})', small["report.html"].decode())
     assert set(links) == {"data:", "#part"}
+
+
+def test_angles_in_diagrams_are_short():
+    assert short_angle("0.7853981633974483 + 3.141592653589793*x[10]") == "π/4 + π·x[10]"
+    assert short_angle("-4.71238898038469*x1**2.0 + 3.1") == "-3π/2·x1^2 + 3.1"
 
 
 def test_the_report_says_how_it_was_made(small):

@@ -1,13 +1,16 @@
 import re
+from typing import get_args
 
 import pytest
 from report.synthetic import Recipe, grid_study, merged, referee_study, small_study, study_of
 
 from qbench.analysis.claims import analyse
+from qbench.analysis.intervals import Gap
 from qbench.records import CellOutcome
 from qbench.report.accuracy_tables import drop_tables, retest_tables, summary_tables
 from qbench.report.caveats import caveats
 from qbench.report.document import Bold
+from qbench.report.fates import Fate, fate_of
 from qbench.report.verdicts import verdicts
 
 
@@ -90,9 +93,15 @@ def test_retests_and_controls_say_where_the_ranking_holds():
     text = said(analysis.study)
     assert "Every lead holds at noise mid, 64 shots" in text
     assert "A lead reverses at noise depolarizing:p1=0.003:p2=0.03" in text
-    assert "Shuffling the training labels: accuracy falls in 16 of 16" in text
+    assert re.search(r"order of the features: accuracy moves by .* no detectable change", text)
+    assert re.search(r"shuffled labels, the models score 4\d\.\d to 5\d\.\d%", text)
     (table,) = retest_tables(analysis, analysis.groups)
     assert [row[-1] for row in table.bands[0].rows] == ["reverses", "all fail", "holds", "all fail"]
+
+
+def test_a_lead_that_a_retest_cannot_confirm_is_not_called_lost():
+    lead, slight, none = (Gap(mean, 10, 0.05, 0.06) for mean in (-0.06, -0.045, -0.01))
+    assert [fate_of(lead, again) for again in (lead, slight, none)] == list(get_args(Fate)[:3])
 
 
 @pytest.mark.parametrize(
