@@ -73,9 +73,7 @@ class Subject:
 
     def outcomes(self, simulation: TorchSimulation) -> Tensor:
         rows = torch.arange(len(self.samples), device=self.weights.device)
-        return simulation.measure(
-            rows, simulation.angles(self.weights, rows), None, False
-        ).frequencies[0]
+        return simulation.evaluate(rows, simulation.angles(self.weights, rows)).probabilities[0]
 
     def mean_gap(self, values: np.ndarray, distance: Callable[[np.ndarray], float]) -> float:
         """The distance between two classes' means, averaged over the pairs of classes."""

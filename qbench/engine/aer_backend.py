@@ -121,7 +121,7 @@ class AerSimulation(Simulation):
         return (time.perf_counter() - start) / 2
 
     def run(self, rows: np.ndarray, rotations: np.ndarray, shots: Shots | None) -> Tensor:
-        """One call for each model: `[models, samples, variants, rotations]` to their outcomes."""
+        """One call for each model: `[models, samples, variants, rotations]` to their Z values."""
         results = []
         for model, (own_rows, trained) in enumerate(zip(rows, rotations, strict=True)):
             data = np.repeat(self._data[own_rows, None], trained.shape[1], axis=1)
@@ -130,7 +130,7 @@ class AerSimulation(Simulation):
                 results.append(self._exact(own_rows, values))
             else:
                 results.append(self._sampled(own_rows, values, shots.count, shots.streams[model]))
-        return torch.from_numpy(np.stack(results)).to(self.backend.dtype)
+        return torch.from_numpy(np.stack(results)).to(self.backend.dtype) @ self.signs
 
     def _sampled(
         self, rows: np.ndarray, values: np.ndarray, shots: int, stream: np.random.Generator
@@ -223,11 +223,11 @@ class AerMeasurement:
             rotations,
             shots,
         )
-        self.frequencies = simulation.run(rows, rotations[:, :, None], shots)[:, :, 0]
+        self.expectations = simulation.run(rows, rotations[:, :, None], shots)[:, :, 0]
 
-    def gradient(self, cotangent: Tensor) -> Angles:
+    def gradient(self, upstream: Tensor) -> Angles:
         steps = pi / 2 * np.eye(self._rotations.shape[-1])
         shifted = self._rotations[:, :, None] + np.concatenate([steps, -steps])
-        outcomes = self._simulation.run(self._rows, shifted, self._shots)
-        outcomes = outcomes.unflatten(2, (2, -1)).permute(0, 2, 3, 1, 4)
-        return self._simulation.backend.columns.gather(shift_rule(outcomes, cotangent)[:, 0])
+        values = self._simulation.run(self._rows, shifted, self._shots)
+        values = values.unflatten(2, (2, -1)).permute(0, 2, 3, 1, 4)
+        return self._simulation.backend.columns.gather(shift_rule(values, upstream)[:, 0])

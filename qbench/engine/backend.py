@@ -28,9 +28,11 @@ class Hardware:
 
 
 class Measurement(Protocol):
-    frequencies: Tensor  # [models, samples, outcomes]; exact probabilities without shots
+    @property
+    def expectations(self) -> Tensor:
+        """`[models, samples, readouts]`, from drawn shots if there are any."""
 
-    def gradient(self, cotangent: Tensor) -> Angles: ...
+    def gradient(self, upstream: Tensor) -> Angles: ...
 
 
 class Backend(ABC):
@@ -50,6 +52,7 @@ class Backend(ABC):
         self.maps = {
             kind: AngleMap(list(self.program.angles[kind]), symbols[kind]) for kind in symbols
         }
+        self.signs = outcome_signs(len(classifier.readouts), self.dtype, self.device)
         self.columns = self.columns_of(self.program.trained_columns)
 
     @abstractmethod
@@ -80,7 +83,7 @@ class Simulation(ABC):
             self.inputs = torch.as_tensor(
                 samples.values, dtype=backend.dtype, device=backend.device
             )
-        self.signs = outcome_signs(len(backend.program.readouts), backend.dtype, backend.device)
+        self.signs = backend.signs
 
     @abstractmethod
     def measure(
@@ -101,7 +104,7 @@ class Simulation(ABC):
         angles = self.angles(weights, rows)
         if torch.is_grad_enabled() and any(a is not None and a.requires_grad for a in angles):
             return ParameterShift.apply(*angles, self, rows, shots)
-        return self.measure(rows, angles, shots, False).frequencies @ self.signs
+        return self.measure(rows, angles, shots, False).expectations
 
     def linearise(
         self, weights: Tensor, rows: Tensor, shots: Shots | None, joint: bool = False
@@ -117,8 +120,7 @@ class Simulation(ABC):
             )
         if self.inputs is None and self.backend.maps[Varies.MODEL].is_identity:
             measurement = self.measure(rows, Angles(weights, None), shots, True)
-            values = measurement.frequencies @ self.signs
-            return values, lambda upstream: measurement.gradient(upstream @ self.signs.T).shared
+            return measurement.expectations, lambda upstream: measurement.gradient(upstream).shared
         with torch.enable_grad():
             weights = weights.detach().requires_grad_()
             values = self.expectations(weights, rows, shots)
@@ -157,13 +159,12 @@ class ParameterShift(torch.autograd.Function):
         shots: Shots | None,
     ) -> Tensor:
         ctx.measurement = simulation.measure(rows, Angles(shared, per_sample), shots, True)
-        ctx.signs = simulation.signs
         ctx.save_for_backward(shared, per_sample)
-        return ctx.measurement.frequencies @ simulation.signs
+        return ctx.measurement.expectations.clone()
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise QbenchError("A QCNN has first derivatives only; create_graph is not supported.")
         _ = ctx.saved_tensors  # Raises if the angles have changed since the forward pass.
-        return *ctx.measurement.gradient(upstream @ ctx.signs.T), None, None, None
+        return *ctx.measurement.gradient(upstream), None, None, None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
 
 import torch
 from torch import Tensor
@@ -41,7 +40,7 @@ class Contraction(ForwardPass):
                 self.compute(stack)
         root = self.values[schedule.stacks[-1]]
         labels = (STACK, MODEL, SAMPLE, *schedule.outputs)
-        self.result = tape.copy(root, labels).data.view(batch.models, batch.samples, -1)
+        self.result = tape.arranged(root, labels).data.view(batch.models, batch.samples, -1)
         tape.pin(self.result)
         self.forward = tape.cut()
         if batch.need:
@@ -74,6 +73,8 @@ class Contraction(ForwardPass):
                 continue
             if stack.leaves:
                 self._add_gradient(stack, environment)
+            elif self.in_place and stack.varies == Varies.BOTH:
+                self._pull_through_states(stack, environment)
             else:
                 environment = self._like_the_value(stack, environment)
                 outer = environment.renamed(dict(enumerate(stack.labels)))
@@ -81,6 +82,12 @@ class Contraction(ForwardPass):
                     if operand.stack.varies & Varies.MODEL:
                         self._pull(stack, side, outer)
             self.tape.release(environment.data)
+
+    def _pull_through_states(self, root: Stack, environment: Labelled) -> None:
+        assert self.in_place
+        operand = next(o for o in root.operands if o.stack.varies == Varies.MODEL)
+        legs = {label: leg for leg, label in enumerate(operand.labels)}
+        self._environments[operand.stack] = self.in_place.weighted_sums(environment).renamed(legs)
 
     def _like_the_value(self, stack: Stack, environment: Labelled) -> Labelled:
         """In the layout that the forward kernel wrote, which its transposes can read as it is."""
@@ -182,8 +189,8 @@ class Contraction(ForwardPass):
         variants = built.distinct.part(VARIANT, slice(1, None))
         slopes = Product(tape, [variants, environment], (VARIANT, *BATCH)).record()
         gradient = self.gradients[stack.varies]
-        rows = tape.copy(slopes, [STACK, VARIANT, *self.axes(stack.varies)], tape.real).data
-        rows = rows.view(-1, prod(gradient.shape[1:]))
+        rows = tape.arranged(slopes, [STACK, VARIANT, *self.axes(stack.varies)]).data.real
+        rows = rows.flatten(0, 1).flatten(1)
         tape.record(
             gradient.flatten(1).scatter_add_, 0, built.columns.reshape(-1, 1).expand_as(rows), rows
         )

@@ -1,6 +1,6 @@
 """One exact forward pass, which can then be differentiated."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from math import pi
 
@@ -16,20 +16,25 @@ from qbench.engine.shots import Columns, Moments, shift_rule
 
 
 class NetworkEvaluation:
-    """The contraction's result is the probabilities, and one pull back gives every shift."""
+    """The contraction's result is the probabilities, and one pull back gives every shift.
+
+    An upstream gradient weighs the readouts' Z values, and a cotangent weighs the outcomes.
+    """
 
     def __init__(
-        self,
-        backend: Backend,
-        contraction: Contraction,
-        banks: Sequence[Tensor],
-        rows: Tensor,
-        angles: Angles,
+        self, backend: Backend, contraction: Contraction, fill: Callable[[], None], angles: Angles
     ) -> None:
         self.backend, self.contraction = backend, contraction
-        self._banks, self._rows, self._angles = banks, rows.reshape(-1), angles
-        self._token = object()
-        self.probabilities = self._read(self._forward(angles))
+        self._fill, self._angles, self._token = fill, angles, object()
+        self._result = self._read(self._forward(angles))
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self._result
+
+    @property
+    def expectations(self) -> Tensor:
+        return self._result @ self.backend.signs
 
     @property
     def columns(self) -> Columns:
@@ -43,23 +48,23 @@ class NetworkEvaluation:
             contraction.columns = self.backend.columns_of([columns[i] for i in inside + outside])
         return contraction.columns
 
-    def gradient(self, cotangent: Tensor) -> Angles:
-        self._pull_back(cotangent)
+    def gradient(self, upstream: Tensor) -> Angles:
+        self._pull_back(self.cotangent(upstream))
         gradients = self.contraction.gradients
-        per_sample = (
-            gradients[Varies.BOTH].permute(1, 2, 0).clone() if Varies.BOTH in gradients else None
+        per_sample = gradients.get(Varies.BOTH)
+        return Angles(
+            gradients[Varies.MODEL].T.clone(),
+            None if per_sample is None else per_sample.permute(1, 2, 0).clone(),
         )
-        return Angles(gradients[Varies.MODEL].T.clone(), per_sample)
+
+    def cotangent(self, upstream: Tensor) -> Tensor:
+        return upstream @ self.backend.signs.T
 
     def shifts(self, cotangent: Tensor) -> Tensor:
         self._pull_back(cotangent)
         replay(self.contraction.collect)
-        outside = self._outside(cotangent)
-        return (
-            self.contraction.shifts
-            if outside is None
-            else torch.cat([self.contraction.shifts, outside], 2)
-        )
+        inside, outside = self.contraction.shifts, self._outside(cotangent)
+        return inside if outside is None else torch.cat([inside, outside], 2)
 
     def moments(self, cotangent: Tensor) -> Moments:
         if self.columns.per_sample:
@@ -70,32 +75,29 @@ class NetworkEvaluation:
         inside = Moments(sums[:, 0], sums[:, 1], norms.square().sum(1))
         if (outside := self._outside(cotangent)) is None:
             return inside
-        return Moments(
-            *(
-                torch.cat(pair, 1)
-                for pair in zip(inside, self.columns.moments(outside), strict=True)
-            )
-        )
+        pairs = zip(inside, self.columns.moments(outside), strict=True)
+        return Moments(*(torch.cat(pair, 1) for pair in pairs))
+
+    def shifted_probabilities(self) -> Tensor:
+        return self._shifted_results()
+
+    def _shifted_results(self) -> Tensor:
+        entries = torch.eye(self._result.shape[-1]).to(self._result)
+        pulls = [self.shifts(entry.expand_as(self._result)).clone() for entry in entries]
+        slope, mean = torch.stack(pulls, -1).unbind(1)
+        return torch.stack([mean + slope, mean - slope], 1)
 
     def _outside(self, cotangent: Tensor) -> Tensor | None:
         """Shifting a gate outside the light cone changes nothing, but its shots are still noisy."""
         if not (count := len(self.columns.of_rotations) - len(self.contraction.shifted)):
             return None
-        value = (self.probabilities * cotangent).sum(-1)
-        return torch.stack([torch.zeros_like(value), value], 1)[:, :, None].expand(
-            -1, -1, count, -1
-        )
-
-    def shifted_probabilities(self) -> Tensor:
-        outcomes = torch.eye(self.probabilities.shape[-1]).to(self.probabilities)
-        pulls = [self.shifts(outcome.expand_as(self.probabilities)).clone() for outcome in outcomes]
-        slope, mean = torch.stack(pulls, -1).unbind(1)
-        return torch.stack([mean + slope, mean - slope], 1)
+        value = (self._result * cotangent).sum(-1)
+        pair = torch.stack([torch.zeros_like(value), value], 1)
+        return pair[:, :, None].expand(-1, -1, count, -1)
 
     def _forward(self, angles: Angles) -> Tensor:
         contraction = self.contraction
-        for bank, buffer in zip(self._banks, contraction.sample_inputs, strict=True):
-            torch.index_select(bank, 0, self._rows, out=buffer)
+        self._fill()
         contraction.angles[Varies.MODEL].data.copy_(angles.shared)
         if angles.per_sample is not None:
             contraction.angles[Varies.BOTH].data.copy_(angles.per_sample)
@@ -116,34 +118,49 @@ class NetworkEvaluation:
         return cotangent
 
 
+class OneReadoutEvaluation(NetworkEvaluation):
+    """The contraction's result is ⟨Z⟩ alone, which is half the work of both probabilities."""
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self._as_probabilities(self._result)
+
+    @property
+    def expectations(self) -> Tensor:
+        return self._result
+
+    def cotangent(self, upstream: Tensor) -> Tensor:
+        return upstream
+
+    def shifted_probabilities(self) -> Tensor:
+        return self._as_probabilities(self._shifted_results())
+
+    def _as_probabilities(self, z: Tensor) -> Tensor:
+        return (z * self.backend.signs.T).add_(1).div_(2)
+
+
 class StatevectorEvaluation(NetworkEvaluation):
     """The contraction's result is the amplitudes, so each shifted circuit is really run."""
 
     def __init__(
-        self,
-        backend: Backend,
-        contraction: Contraction,
-        banks: Sequence[Tensor],
-        rows: Tensor,
-        angles: Angles,
+        self, backend: Backend, contraction: Contraction, fill: Callable[[], None], angles: Angles
     ) -> None:
         program = backend.program
-        confusion = program.channels.confusion(program.readouts)
-        self._confusion = torch.as_tensor(confusion).to(angles.shared)
-        per_sample = (
-            None
-            if angles.per_sample is None
-            else angles.per_sample[..., program.columns[Varies.BOTH]]
+        self._confusion = torch.as_tensor(program.channels.confusion(program.readouts)).to(
+            angles.shared
         )
-        unshared = Angles(angles.shared[:, program.columns[Varies.MODEL]], per_sample)
-        super().__init__(backend, contraction, banks, rows, unshared)
+        shared, per_sample = angles
+        per_sample = None if per_sample is None else per_sample[..., program.columns[Varies.BOTH]]
+        super().__init__(
+            backend, contraction, fill, Angles(shared[:, program.columns[Varies.MODEL]], per_sample)
+        )
 
     @property
     def columns(self) -> Columns:
         return self.backend.columns
 
-    def gradient(self, cotangent: Tensor) -> Angles:
-        shared, per_sample = super().gradient(cotangent)
+    def gradient(self, upstream: Tensor) -> Angles:
+        shared, per_sample = super().gradient(upstream)
         if per_sample is None:
             return self.columns.gather(shared[..., None])
         n_samples = per_sample.shape[1]
@@ -163,7 +180,7 @@ class StatevectorEvaluation(NetworkEvaluation):
     def _shifted(self) -> Tensor:
         shared, per_sample = self._angles
         steps = pi / 2 * torch.eye(len(self.columns.of_rotations)).to(shared)
-        models, samples, outcomes = self.probabilities.shape
+        models, samples, outcomes = self._result.shape
         shifted = shared.new_empty(models, 2 * len(steps), samples, outcomes)
         for index, step in enumerate(torch.cat([steps, -steps])):
             moved = None if per_sample is None else per_sample + step[shared.shape[1] :]
@@ -192,26 +209,36 @@ class ChunkedEvaluation:
     ) -> None:
         self._models, self._samples = models, samples
         self._chunks = [[evaluate(some, part) for part in samples] for some in models]
-        self.probabilities = self._joined(lambda chunk, _: chunk.probabilities, 1)
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self._joined(lambda chunk, _: chunk.probabilities, 1)
+
+    @property
+    def expectations(self) -> Tensor:
+        return self._joined(lambda chunk, _: chunk.expectations, 1)
 
     @property
     def columns(self) -> Columns:
         return self._chunks[0][0].columns
 
-    def gradient(self, cotangent: Tensor) -> Angles:
-        rows = self._each(lambda chunk, where: chunk.gradient(cotangent[where]))
-        shared = torch.cat([sum(part.shared for part in row) for row in rows])
+    def gradient(self, upstream: Tensor) -> Angles:
+        rows = self._each(lambda chunk, where: chunk.gradient(upstream[where]))
+        shared = torch.cat([torch.stack([part.shared for part in row]).sum(0) for row in rows])
         if rows[0][0].per_sample is None:
             return Angles(shared, None)
         return Angles(
             shared, torch.cat([torch.cat([part.per_sample for part in row], 1) for row in rows])
         )
 
-    def shifts(self, cotangent: Tensor) -> Tensor:
-        return self._joined(lambda chunk, where: chunk.shifts(cotangent[where]).clone(), 3)
+    def cotangent(self, upstream: Tensor) -> Tensor:
+        return self._chunks[0][0].cotangent(upstream)
 
     def moments(self, cotangent: Tensor) -> Moments:
-        return self.columns.moments(self.shifts(cotangent))
+        joined = self._joined(
+            lambda chunk, where: torch.stack(chunk.moments(cotangent[where]), 1), 3
+        )
+        return Moments(*self.columns.summed(joined).unbind(1))
 
     def shifted_probabilities(self) -> Tensor:
         return self._joined(lambda chunk, _: chunk.shifted_probabilities(), 3)

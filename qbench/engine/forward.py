@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import torch
 
+from qbench.engine.in_place import SMALLEST_STATE, StatesInPlace
 from qbench.engine.kernels import Product, samples_last
 from qbench.engine.leaves import BuiltLeaves, state_leaves, table_leaves
 from qbench.engine.network import State
@@ -26,8 +28,7 @@ class Need(IntEnum):
     SHIFTS = 2
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     models: int
     samples: int
     need: Need = Need.VALUES
@@ -49,7 +50,7 @@ def replay(calls: list[Callable]) -> None:
 
 
 class ForwardPass:
-    """Fill `sample_inputs` and `angles`, then replay the calls that `compute` recorded."""
+    """Call `fill` and set `angles`, then replay the calls that `compute` recorded."""
 
     def __init__(self, schedule: Schedule, widths: Widths, batch: Batch, tape: Tape) -> None:
         self.schedule, self.batch, self.tape = schedule, batch, tape
@@ -63,12 +64,23 @@ class ForwardPass:
             for varies in (Varies.NEVER, Varies.SAMPLE, Varies.MODEL, Varies.BOTH)
         }
         self._states = self._input(Varies.SAMPLE, {_COLUMNS: widths.amplitudes}, tape.complex)
-        self._cache = {id(o): self._cached_input(o) for o in schedule.frontier if batch.cached}
+        self.in_place = self._states_in_place()
+        cached = schedule.frontier if batch.cached and not self.in_place else []
+        self._cache = {id(operand): self._cached_input(operand) for operand in cached}
         inputs = (
             self._cache.values() if batch.cached else (self.angles[Varies.SAMPLE], self._states)
         )
         rows = len(self.axes(Varies.SAMPLE))
         self.sample_inputs = [buffer.data.flatten(0, rows - 1) for buffer in inputs]
+
+    def fill(self, banks: list[torch.Tensor], rows: torch.Tensor) -> None:
+        """Take these rows of each bank as the samples."""
+        if self.in_place:
+            self.in_place.bank = banks[0].flatten(1)
+            self.in_place.rows.copy_(rows)
+            return
+        for bank, buffer in zip(banks, self.sample_inputs, strict=True):
+            torch.index_select(bank, 0, rows, out=buffer)
 
     def axes(self, varies: Varies) -> tuple[Label, ...]:
         by_sample = bool(varies & Varies.SAMPLE)
@@ -78,6 +90,10 @@ class ForwardPass:
     def compute(self, stack: Stack) -> None:
         if stack.leaves:
             self._build_leaves(stack)
+            return
+        if self.in_place and stack.varies == Varies.BOTH:
+            weights = next(o for o in stack.operands if o.stack.varies == Varies.MODEL)
+            self.values[stack] = self.in_place.overlaps(self.operand(weights))
             return
         hold = bool(self.batch.need and stack.varies & Varies.MODEL)
         operands = [self._prepared(stack, side) for side in (0, 1)]
@@ -152,6 +168,25 @@ class ForwardPass:
             replay(tape.cut())
             value = Labelled(value.data.clone(), value.labels)
         tape.calls, self.values[stack] = earlier + tape.calls, value
+
+    def _states_in_place(self) -> StatesInPlace | None:
+        """They serve where the last contraction is of one cached state with one observable."""
+        batch, root, frontier = self.batch, self.schedule.stacks[-1], self.schedule.frontier
+        if not batch.cached or batch.common_samples or batch.need == Need.SHIFTS:
+            return None
+        kinds = {operand.stack.varies for operand in root.operands}
+        if kinds != {Varies.SAMPLE, Varies.MODEL} or root.shape or root.is_complex:
+            return None
+        if any(
+            operand.stack.leaves
+            for operand in root.operands
+            if operand.stack.varies == Varies.MODEL
+        ):
+            return None
+        if frontier[0].stack.reals < SMALLEST_STATE or self.tape.device.type != "cpu":
+            return None
+        legs: list[Label] = [frontier[0].labels[leg] for leg in frontier[0].cache_order]
+        return StatesInPlace(self.tape, batch.models, batch.samples, legs)
 
     def _cached_input(self, operand: Operand) -> Labelled:
         legs: dict[Label, int] = {leg: operand.stack.shape[leg] for leg in operand.cache_order}

@@ -11,6 +11,7 @@ from qbench.engine.tape import BATCH, LONG_RUN, MODEL, SAMPLE, STACK, Label, Lab
 
 # Up to this many products per sample, loops along the samples beat a matrix product for each.
 ELEMENTWISE_WORK = 256
+_FEW_ELEMENTS = 8192
 
 
 @dataclass
@@ -75,6 +76,13 @@ class Product:
                     self._replace(side, samples_last(operand.labels, operand.legs, inner_stack))
         result = self._target(labels, any_layout=True)
         terms = [[operand.aligned([*self.summed, *result.labels])] for operand in self.operands]
+        n_terms = prod(self.sizes[label] for label in self.summed)
+        if n_terms > 4 or (n_terms > 1 and prod(self.sizes.values()) <= _FEW_ELEMENTS):
+            products = self.tape.blank([*self.summed, *result.labels], self.sizes, self.dtype).data
+            self.tape.record(torch.mul, terms[0][0], terms[1][0], out=products)
+            self.tape.record(torch.sum, products, list(range(len(self.summed))), out=result.data)
+            self.tape.release(products)
+            return result
         for _ in self.summed:
             terms = [[piece for view in side for piece in view.unbind()] for side in terms]
         self.tape.record(torch.mul, terms[0][0], terms[1][0], out=result.data)
@@ -97,6 +105,7 @@ class Product:
         )
         if not on_left and SAMPLE in little_free and small.layout[-1] == SAMPLE:
             on_left = True  # Keeps the samples last.
+        on_left &= little.shape[1] > 1  # BLAS is slow to fill a single column.
         a, b = (big, little) if on_left else (little, big)
         labels = [*batch, *big_free, *little_free] if on_left else [*batch, *little_free, *big_free]
         product = self._target(labels)

@@ -55,20 +55,24 @@ class Network:
 def pauli_network(
     program: Program, operations: Sequence[Operation], state_qubits: Sequence[int] = ()
 ) -> Network:
-    """The probabilities of the readouts, from a pure state on `state_qubits` and |0⟩ elsewhere.
+    """The probabilities of several readouts, or ⟨Z⟩ of one.
 
-    Walking back from the readouts, a wire is dropped as soon as only its identity component can
-    matter: that is the light cone, less whatever cancels inside a block.
+    It starts from a pure state on `state_qubits` and |0⟩ elsewhere. Walking back from the readouts,
+    a wire is dropped as soon as only its identity component can matter: that is the light cone,
+    less whatever cancels inside a block.
     """
     legs, blocks = count(), fuse(operations)
     first = {qubit: block for block in reversed(blocks) for qubit in block.qubits}
     for qubit in state_qubits:
         first.pop(qubit, None)
     live = {qubit: next(legs) for qubit in program.readouts}
-    outputs = {qubit: next(legs) for qubit in reversed(program.readouts)}
+    readings = {qubit: program.channels.readout(qubit) for qubit in reversed(program.readouts)}
+    outputs = {qubit: next(legs) for qubit in readings if len(readings) > 1}
     leaves = [
-        Leaf(Table.constant(program.channels.readout(qubit)), (outputs[qubit], live[qubit]))
-        for qubit in program.readouts
+        Leaf(Table.constant(reading), (outputs[qubit], live[qubit]))
+        if outputs
+        else Leaf(Table.constant(reading[0] - reading[1]), (live[qubit],))
+        for qubit, reading in readings.items()
     ]
     for block in reversed(blocks):
         if not any(qubit in live for qubit in block.qubits):

@@ -9,7 +9,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import exp, log2
+from math import exp, inf, log2
 from typing import NamedTuple
 
 from qbench.engine.program import Varies
@@ -50,11 +50,15 @@ class Workload:
         copies = [self.copies(flags) for flags in range(2 * COMPLEX)]
         per_sample = [MODELS * SAMPLES * (flags & _SAMPLE) or copies[flags] for flags in range(8)]
 
+        in_place = self.visits > 1 and not self.shifts  # See `StatesInPlace`.
+
         def seconds(a: Node, b: Node) -> float:
             flags, common = a.flags | b.flags, len(a.bits & b.bits)
             both = min(len(a.bits) + len(b.bits) - common, 400)
             reads = per_sample if flags & _MODEL else copies
             moved = reads[a.flags] * a.size + reads[b.flags] * b.size
+            if in_place and {a.flags, b.flags} == {_SAMPLE, _MODEL} and common == both:
+                moved /= 4
             moved += 2 * copies[flags] * 2.0 ** max(both - common, 0)
             width = 2 if flags & COMPLEX else 1
             work = copies[flags] * 2.0**both * width * MULTIPLY_SECONDS + moved * ELEMENT_SECONDS
@@ -72,6 +76,9 @@ def candidate_orders(leaves: Sequence[Node], workload: Workload) -> Iterator[Ord
     def stored(a: Node, b: Node) -> float:
         return (a + b).size * (SAMPLES if (a.flags | b.flags) & _SAMPLE else 1)
 
+    def weights_first(a: Node, b: Node) -> float:
+        return (a + b).size if not (a.flags | b.flags) & _SAMPLE else inf
+
     everything = range(len(leaves))
     data = [index for index in everything if not leaves[index].flags & _MODEL]
     yield _Builder(leaves).sweep(everything).finish(stored)
@@ -79,6 +86,7 @@ def candidate_orders(leaves: Sequence[Node], workload: Workload) -> Iterator[Ord
     yield _Builder(leaves).finish(stored)
     yield _Builder(leaves).sweep(data).finish(stored)
     yield _Builder(leaves).finish(workload.pricing())
+    yield _Builder(leaves).sweep(data).finish(weights_first)
 
 
 class _Builder:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -67,7 +66,7 @@ class Columns:
 
 
 class Moments(NamedTuple):
-    """`Columns.summed` of the slopes and means of `Shiftable.shifts`, and of both their squares."""
+    """`Columns.summed` of the slopes and means of `shift_rule`, and of both their squares."""
 
     slope: Tensor
     mean: Tensor
@@ -75,13 +74,13 @@ class Moments(NamedTuple):
 
 
 class Shiftable(Protocol):
-    """An exact evaluation. A cotangent weighs the outcomes, `[models, samples, outcomes]`."""
+    """An exact evaluation, which knows what shifting each rotation by ±π/2 would give."""
 
     @property
     def columns(self) -> Columns: ...
 
-    def shifts(self, cotangent: Tensor) -> Tensor:
-        """`[models, 2, rotations, samples]`: half the difference, and the mean, of each ±π/2 pair."""
+    def cotangent(self, upstream: Tensor) -> Tensor:
+        """From weights on the readouts' Z values to weights on what the evaluation computes."""
 
     def moments(self, cotangent: Tensor) -> Moments: ...
 
@@ -90,25 +89,27 @@ class Shiftable(Protocol):
 
 
 def shift_rule(shifted: Tensor, cotangent: Tensor) -> Tensor:
-    """From shifted probabilities or frequencies to what `Shiftable.shifts` returns."""
+    """`[models, 2, rotations, samples]`: half the difference, and the mean, of each ±π/2 pair."""
     plus, minus = (shifted * cotangent[:, None, None]).sum(-1).unbind(1)
     return torch.stack([plus - minus, plus + minus], 1) / 2
 
 
-def sampled_gradient(evaluation: Shiftable, cotangent: Tensor, shots: Shots) -> Angles:
+def sampled_gradient(
+    evaluation: Shiftable, upstream: Tensor, signs: Tensor, shots: Shots
+) -> Angles:
     """The gradient that running every shifted circuit with these shots would give."""
     columns = evaluation.columns
-    per_gate = 2 * cotangent.shape[1] * shots.count
+    per_gate = 2 * upstream.shape[1] * shots.count
     if per_gate < GAUSSIAN_SHOTS_PER_GATE or shots.count < GAUSSIAN_SHOTS_PER_CIRCUIT:
-        frequencies = shots.frequencies(evaluation.shifted_probabilities())
-        return columns.gather(shift_rule(frequencies, cotangent)[:, 0])
-    # One shot scores h, the cotangent at its outcome. With the means m ± d at the two shifts,
-    # the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).
-    squares = cotangent.square()
-    if cotangent.shape[-1] == 2:  # h = ±g, so h² is the same for both outcomes.
-        second = columns.summed(squares[:, None, :, 0])
+        values = shots.frequencies(evaluation.shifted_probabilities()) @ signs
+        return columns.gather(shift_rule(values, upstream)[:, 0])
+    # One shot scores h, the upstream weights times its Z values. With the means m ± d at the two
+    # shifts, the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).
+    cotangent = evaluation.cotangent(upstream)
+    if upstream.shape[-1] == 1:  # h² is the same for both outcomes.
+        second = columns.summed(upstream.square().mT)
     else:
-        second = evaluation.moments(squares).mean.clone()
+        second = evaluation.moments(cotangent.square()).mean.clone()
     moments = evaluation.moments(cotangent)
     exact, variance = columns.gather(moments.slope), columns.gather(second - moments.squares)
     shared = shots.perturb(exact.shared, variance.shared)
@@ -117,7 +118,6 @@ def sampled_gradient(evaluation: Shiftable, cotangent: Tensor, shots: Shots) -> 
     return Angles(shared, shots.perturb(exact.per_sample, variance.per_sample))
 
 
-@cache
 def outcome_signs(n_readouts: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """`[outcomes, readouts]`: the Z value of each readout; the first is bit 0 of the outcome."""
     bits = np.arange(2**n_readouts)[:, None] >> np.arange(n_readouts) & 1

@@ -19,6 +19,7 @@ from qbench.engine.algebra import Algebra, embed
 from qbench.engine.program import Matrix
 
 SEGMENT_ROTATIONS = 3
+_ROUNDING = 1e-14  # Smaller entries are zeros that the transform has blurred.
 _GRID = (0.0, 2 * pi / 3, 4 * pi / 3)
 _WAVE_NUMBERS = (0, 1, -1)  # In the order of a three-point Fourier transform.
 
@@ -61,7 +62,7 @@ class Table:
     @cached_property
     def support(self) -> np.ndarray:
         """Where the product can be other than zero, `[outputs, inputs]`."""
-        patterns = [(np.abs(segment) > 1e-14).any(axis=0) for segment in self.segments]
+        patterns = [segment.any(axis=0) for segment in self.segments]
         return reduce(np.matmul, reversed(patterns))
 
     @cached_property
@@ -104,6 +105,7 @@ def build_table(
         segments = [_transform(algebra, run, width) for run in runs]
     segments[0] = segments[0] @ _closure(algebra, inputs)
     segments[-1] = _closure(algebra, outputs).T @ segments[-1]
+    segments = [np.where(np.abs(segment) > _ROUNDING, segment, 0) for segment in segments]
     shape = (algebra.dimension,) * (inputs + outputs).count(End.OPEN)
     return Table(tuple(segments), shape, counts, given)
 

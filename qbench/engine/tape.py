@@ -113,13 +113,18 @@ class Tape:
         self.assign(target, source)
         return target
 
+    def arranged(self, source: Labelled, labels: Sequence[Label]) -> Labelled:
+        """Contiguous in this order: the source itself if it is, or else a copy."""
+        view = source.aligned(labels)
+        return Labelled(view, tuple(labels)) if view.is_contiguous() else self.copy(source, labels)
+
     def assign(self, target: Labelled, source: Labelled) -> None:
         """Copy between layouts. A complex source gives a real target its real part."""
         new, old = target.aligned(target.layout), source.aligned(target.layout)
         old = old if new.is_complex() else old.real
         axes = [(n, step) for n, step in zip(old.shape, old.stride(), strict=True) if n > 1]
         width = _shuffled_width(axes)
-        if not (width and new.is_contiguous() and new.dtype == old.dtype == torch.float32):
+        if not (width and new.is_contiguous() and new.dtype == old.dtype):
             self.record(new.copy_, old)
             return
         # `copy_` crawls over short runs, where one index for each row is several times faster.
@@ -127,7 +132,12 @@ class Tape:
             *zip(*_trailing(axes, width), strict=True)
         )
         rows = old.as_strided((old.numel() // width, width), (width, 1))
-        self.record(torch.index_select, rows, 1, order.flatten(), out=new.view(-1, width))
+        if new.dtype == torch.float32:  # The only type for which index_select is fast here.
+            self.record(torch.index_select, rows, 1, order.flatten(), out=new.view(-1, width))
+        else:
+            self.record(
+                torch.gather, rows, 1, order.flatten().expand_as(rows), out=new.view(-1, width)
+            )
 
 
 def _shuffled_width(axes: list[tuple[int, int]]) -> int:

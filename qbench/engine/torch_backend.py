@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -12,9 +12,14 @@ from torch import Tensor
 from qbench.circuits.classifier import Classifier
 from qbench.circuits.encoder import Samples
 from qbench.engine.angles import Angles
-from qbench.engine.backend import Backend, Hardware, Simulation
+from qbench.engine.backend import Backend, Hardware, Measurement, Simulation
 from qbench.engine.contraction import Contraction
-from qbench.engine.evaluation import ChunkedEvaluation, NetworkEvaluation, StatevectorEvaluation
+from qbench.engine.evaluation import (
+    ChunkedEvaluation,
+    NetworkEvaluation,
+    OneReadoutEvaluation,
+    StatevectorEvaluation,
+)
 from qbench.engine.forward import Batch, DataPass, Need, Widths
 from qbench.engine.ordering import SAMPLES, Workload
 from qbench.engine.per_sample import align
@@ -29,6 +34,8 @@ CACHED_VISITS = 50  # About how often ten models use each sample in a default ru
 SLOWEST_STEP_SECONDS = 120.0  # For ten models; a default run would take ten hours.
 ALWAYS_SIMULATED_QUBITS = 16  # Without noise.
 _CACHE_FRIENDLY_REALS = 2**22
+
+Evaluation = NetworkEvaluation | ChunkedEvaluation
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,8 @@ class TorchSimulation(Simulation):
         angles = {kind: len(trained[kind]) for kind in (Varies.MODEL, Varies.BOTH)}
         self._widths = Widths(angles | {Varies.SAMPLE: source.data.shape[1]}, plan.amplitudes)
         self._evaluation = StatevectorEvaluation if on_amplitudes else NetworkEvaluation
-        self._prepare_lazily = bool(plan.preparation) and not cached
+        if not on_amplitudes and len(backend.program.readouts) == 1:
+            self._evaluation = OneReadoutEvaluation
         self._banks, self.count = self._banks_for(source), len(samples)
 
     def extend(self, samples: Samples) -> None:
@@ -177,40 +185,48 @@ class TorchSimulation(Simulation):
 
     def measure(
         self, rows: Tensor, angles: Angles, shots: Shots | None, differentiable: bool
-    ) -> "TorchMeasurement":
+    ) -> Measurement:
         need = Need.VALUES
         if differentiable:
             need = Need.SHIFTS if shots and self.plan.route != "statevector" else Need.GRADIENT
-        models, samples = len(angles.shared), rows.shape[-1]
+        evaluation = self.evaluate(rows, angles, need)
+        return SampledMeasurement(evaluation, self.signs, shots) if shots else evaluation
+
+    def evaluate(self, rows: Tensor, angles: Angles, need: Need = Need.VALUES) -> Evaluation:
+        models, samples = angles.shared.shape[0], rows.shape[-1]
         if need and rows.ndim == 1:
             rows = rows.expand(models, -1)
-        most_models, most_samples = _chunk_shape(
-            self.plan, self.backend.budget, self.cached, need, models, samples, rows.ndim == 1
-        )
+        batch = Batch(models, samples, need, rows.ndim == 1, self.cached)
+        most_models, most_samples = _chunk_shape(self.plan, self.backend.budget, batch)
         if models <= most_models and samples <= most_samples:
-            return TorchMeasurement(self._evaluate(rows, angles, need), shots)
+            return self._evaluate(batch, rows, angles)
 
         def evaluate(some: slice, part: slice) -> NetworkEvaluation:
+            own_rows, own = (
+                rows[part] if rows.ndim == 1 else rows[some, part],
+                angles.part(some, part),
+            )
             return self._evaluate(
-                rows[part] if rows.ndim == 1 else rows[some, part], angles.part(some, part), need
+                batch._replace(models=len(own.shared), samples=own_rows.shape[-1]), own_rows, own
             )
 
-        chunks = ChunkedEvaluation(
+        return ChunkedEvaluation(
             evaluate, _slices(models, most_models), _slices(samples, most_samples)
         )
-        return TorchMeasurement(chunks, shots)
 
-    def _evaluate(self, rows: Tensor, angles: Angles, need: Need) -> NetworkEvaluation:
-        batch = Batch(len(angles.shared), rows.shape[-1], need, rows.ndim == 1, self.cached)
+    def _evaluate(self, batch: Batch, rows: Tensor, angles: Angles) -> NetworkEvaluation:
         contraction = self.backend.recording(self.plan.schedule, batch, self._widths)
         assert isinstance(contraction, Contraction)
+        return self._evaluation(
+            self.backend, contraction, partial(self._fill, contraction, rows.reshape(-1)), angles
+        )
+
+    def _fill(self, contraction: Contraction, rows: Tensor) -> None:
         banks = self._banks
-        if self._prepare_lazily:
-            banks = [
-                bank.clone() for bank in self._with_states([bank[rows.flatten()] for bank in banks])
-            ]
-            rows = torch.arange(rows.numel(), device=rows.device)
-        return self._evaluation(self.backend, contraction, banks, rows, angles)
+        if self.plan.preparation and not self.cached:
+            banks = self._with_states([bank[rows] for bank in banks])
+            rows = torch.arange(len(rows), device=rows.device)
+        contraction.fill(banks, rows)
 
     def _frontier(self, inputs: list[Tensor]) -> list[Tensor]:
         count, room = len(inputs[0]), min(_CACHE_FRIENDLY_REALS, self.backend.budget / 4)
@@ -239,28 +255,22 @@ class TorchSimulation(Simulation):
         return recording(*inputs)
 
 
-class TorchMeasurement:
-    def __init__(
-        self, evaluation: NetworkEvaluation | ChunkedEvaluation, shots: Shots | None
-    ) -> None:
-        self._evaluation, self._shots = evaluation, shots
-        exact = evaluation.probabilities
-        self.frequencies = shots.frequencies(exact) if shots else exact
+class SampledMeasurement:
+    def __init__(self, evaluation: Evaluation, signs: Tensor, shots: Shots) -> None:
+        self._evaluation, self._signs, self._shots = evaluation, signs, shots
+        self.expectations = shots.frequencies(evaluation.probabilities) @ signs
 
-    def gradient(self, cotangent: Tensor) -> Angles:
-        if self._shots is None:
-            return self._evaluation.gradient(cotangent)
-        return sampled_gradient(self._evaluation, cotangent, self._shots)
+    def gradient(self, upstream: Tensor) -> Angles:
+        return sampled_gradient(self._evaluation, upstream, self._signs, self._shots)
 
 
 @lru_cache(maxsize=64)
-def _chunk_shape(
-    plan: Plan, budget: float, cached: bool, need: Need, models: int, samples: int, common: bool
-) -> tuple[int, int]:
+def _chunk_shape(plan: Plan, budget: float, batch: Batch) -> tuple[int, int]:
     """The most models and samples for one chunk.
 
     Derivatives take all the room there is, since a chunk's forward pass must be repeated for them.
     """
+    models, samples, need, common, cached = batch
     data = 2 * plan.cached_reals if cached else plan.data_reals + plan.cached_reals
     both, weights = (plan.schedule.reals(kind, bool(need)) for kind in (Varies.BOTH, Varies.MODEL))
     both += weights * (need == Need.SHIFTS)

@@ -1,5 +1,7 @@
 """Every factory that can be named, and the way from what users type to a `Choice`."""
 
+import os
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
@@ -78,31 +80,39 @@ class Catalog:
         module, entries = self._load(path)
         if not entries:
             function = only_public_function(module)
-            return [Entry(kind, function.__name__, function, f"file {path}")]
+            # Under a plugin's name, its results would be taken for that plugin's.
+            name = str(path) if (kind, function.__name__) in self.entries else function.__name__
+            return [Entry(kind, name, function, f"file {path}")]
         if not any(entry.kind == kind for entry in entries):
             raise QbenchError(f"{path} has no {HOOKS[kind]} hook.")
         return [entry for entry in entries if entry.kind == kind]
 
     def _load(self, path: Path) -> tuple[ModuleType, list[Entry]]:
-        if path not in self._files:
-            module = load_file(path.expanduser())
-            with blame(f"plugin file {path}"):
-                entries = _contributions(module, f"file {path}", installed=False)
+        place = Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's can raise.)
+        if place not in self._files:
+            if not place.is_file():
+                raise QbenchError(f"The plugin file {path} does not exist.")
+            module = load_file(place)
+            entries = _contributions(module, f"file {path}", installed=False)
             if clashes := self._add(entries):
                 raise QbenchError(" ".join(clashes))
-            self._files[path] = module, entries
-        return self._files[path]
+            self._files[place] = module, entries
+        return self._files[place]
 
     def _install(self, point: EntryPoint) -> None:
         origin = f"{point.dist.name} {point.dist.version}" if point.dist else point.value
         try:
-            with blame(f"plugin {point.name!r} of {origin}"):
-                entries = _contributions(point.load(), origin, installed=True)
+            with blame(f"plugin {point.name!r} of {origin}", always=True):
+                plugin = point.load()
+            entries = _contributions(plugin, origin, installed=True)
         except QbenchError as error:
             self.problems.append(f"{error} It was left out.")
             return
         if not entries:
-            self.problems.append(f"The plugin {point.name!r} of {origin} has no qbench.hookimpl.")
+            self.problems.append(
+                f"The plugin {point.name!r} of {origin} offers nothing: it needs a function under "
+                f"@qbench.hookimpl, named one of {', '.join(HOOKS.values())}."
+            )
         self.problems += self._add(entries)
 
     def _add(self, entries: list[Entry]) -> list[str]:
@@ -125,7 +135,8 @@ def _entry_points() -> list[EntryPoint]:
 def _contributions(plugin: object, origin: str, installed: bool) -> list[Entry]:
     manager = pluggy.PluginManager("qbench")
     manager.add_hookspecs(hooks)
-    manager.register(plugin)
+    with blame(f"plugin in {origin}"):
+        manager.register(plugin)
     try:
         manager.check_pending()
     except pluggy.PluginValidationError:
@@ -133,18 +144,28 @@ def _contributions(plugin: object, origin: str, installed: bool) -> list[Entry]:
         raise QbenchError(f"In {origin}: {unknown('hook', stray, HOOKS.values())}") from None
     entries = []
     for kind, hook in HOOKS.items():
-        results = getattr(manager.hook, hook)()
+        with blame(f"hook {hook} in {origin}", always=True):
+            results = getattr(manager.hook, hook)()
         if hasattr(plugin, hook) and not results:
             raise QbenchError(f"In {origin}: {hook} needs @qbench.hookimpl and a return value.")
         for factories in results:
-            if not isinstance(factories, Mapping) or not all(map(callable, factories.values())):
-                raise QbenchError(f"In {origin}: {hook} must return a dict of factories by name.")
+            _require_named_factories(factories, f"In {origin}: {hook}")
             entries += [Entry(kind, name, f, origin, installed) for name, f in factories.items()]
     return entries
 
 
-def _data_file(name: str) -> Entry:
+def _require_named_factories(factories: object, subject: str) -> None:
+    if not isinstance(factories, Mapping) or not all(map(callable, factories.values())):
+        raise QbenchError(f"{subject} must return a dict of factories by name.")
+    for name in factories:
+        if not isinstance(name, str) or not re.fullmatch(r"[^\s:,]+(?<!\.py)", name):
+            raise QbenchError(
+                f"{subject} returns the name {name!r}, which a spec cannot hold. Leave out "
+                "spaces, colons, commas and the ending .py."
+            )
 
+
+def _data_file(name: str) -> Entry:
     from qbench.data.sources import read_dataset
 
     return Entry("dataset", name, partial(read_dataset, Path(name).expanduser()), f"file {name}")

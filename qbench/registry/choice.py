@@ -1,13 +1,17 @@
 """A factory together with the options that the user chose."""
 
+import importlib
 import inspect
+import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import pluggy
 from pydantic import Field
 
 from qbench.errors import QbenchError
@@ -38,7 +42,8 @@ class Entry:
 
     @property
     def summary(self) -> str:
-        return " ".join((inspect.getdoc(self.factory) or "").split("\n\n")[0].split())
+        function = self.factory.func if isinstance(self.factory, partial) else self.factory
+        return " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
 
     @property
     def options(self) -> dict[str, inspect.Parameter]:
@@ -89,21 +94,29 @@ class Choice:
 
 
 @contextmanager
-def blame(owner: str) -> Iterator[None]:
-    """Turn whatever a plugin's code raises into an error that names the plugin."""
+def blame(owner: str, always: bool = False) -> Iterator[None]:
+    """Turn whatever a plugin's code raises into an error that names the plugin.
+
+    A `QbenchError` is already written for users, and is left alone unless `always` is set.
+    """
     try:
         yield
-    except QbenchError:
-        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, QbenchError) and not always:
+            raise
         raise QbenchError(f"The {owner} raised {describe_exception(error)}") from error
 
 
 def describe_exception(error: BaseException) -> str:
     """The exception, and the first line outside qbench that led to it."""
-    package = str(Path(__file__).parents[1])
+    package = f"{Path(__file__).parents[1]}{os.sep}"  # A plugin's folder may start with "qbench".
+    machinery = (
+        package,
+        "<",
+        *(str(Path(m.__file__ or "").parent) + os.sep for m in (pluggy, importlib)),
+    )
     frames = traceback.extract_tb(error.__traceback__)
-    foreign = [f for f in frames if not f.filename.startswith((package, "<"))]
+    foreign = [f for f in frames if not f.filename.startswith(machinery)]
     foreign = [frame for frame in foreign if Path(frame.filename).name != "contextlib.py"]
     place = f" ({Path(foreign[0].filename).name}, line {foreign[0].lineno})" if foreign else ""
     return f"{type(error).__name__}: {error}{place}"

@@ -1,7 +1,7 @@
 """Loading a user's code from a file or from an importable name."""
 
+import importlib
 import inspect
-import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +10,15 @@ from types import ModuleType
 
 from qbench.errors import QbenchError
 from qbench.registry.choice import blame
-from qbench.registry.hooks import Factory
+from qbench.registry.hooks import HOOKS, Factory
 
 
 def load_file(path: Path) -> ModuleType:
     """Run the file as it is now. An import could serve bytecode from before an edit."""
-    if not path.is_file():
-        raise QbenchError(f"The plugin file {path} does not exist.")
     module = ModuleType(f"qbench_plugin_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    with blame(f"plugin file {path}"), _importing_from(path.parent):
+    with blame(f"plugin file {path}", always=True), _importing_from(path.parent):
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
 
@@ -29,19 +27,32 @@ def only_public_function(module: ModuleType) -> Factory:
     functions = {
         name: value
         for name, value in vars(module).items()
-        if inspect.isfunction(value) and value.__module__ == module.__name__ and name[0] != "_"
+        if name[0] != "_" and _defined_in(module, value)
     }
     if len(functions) != 1:
         raise QbenchError(
             f"{module.__file__} has no qbench hook, so it needs exactly one public function; it "
             f"has {', '.join(functions) or 'none'}. Start the names of helpers with an underscore."
         )
-    return functions.popitem()[1]
+    name, function = functions.popitem()
+    if name.startswith("qbench_"):
+        raise QbenchError(
+            f"In {module.__file__}, {name} offers nothing. A hook stands under @qbench.hookimpl, "
+            f"returns factories by name, and is one of {', '.join(HOOKS.values())}."
+        )
+    return function
+
+
+def _defined_in(module: ModuleType, value: object) -> bool:
+    function = inspect.unwrap(value) if callable(value) else value  # Through `cache` and the like.
+    return inspect.isfunction(function) and function.__module__ == module.__name__
 
 
 def import_function(name: str) -> Factory:
-    with blame(f"import of {name!r}"), _importing_from(Path.cwd()):
-        function = pkgutil.resolve_name(name)
+    with blame(f"import of {name!r}", always=True), _importing_from(Path.cwd()):
+        importlib.invalidate_caches()  # A notebook may have just written the module.
+        module, _, attribute = name.rpartition(".")
+        function = getattr(importlib.import_module(module), attribute)
     if not callable(function):
         raise QbenchError(f"{name!r} is not a function. Write module.function.")
     return function

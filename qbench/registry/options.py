@@ -1,5 +1,6 @@
 """A factory's keyword arguments as options, validated from their annotations."""
 
+import builtins
 import inspect
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -13,15 +14,32 @@ from qbench.registry.specs import unknown
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _ANY_SCALAR = Annotated[int | float | bool | str, Field(union_mode="left_to_right")]
+_ANY_NUMBER = Annotated[int | float, Field(union_mode="left_to_right")]
 _CONFIG = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
 def named_parameters(factory: Factory) -> dict[str, inspect.Parameter]:
-    signature = inspect.signature(factory)
-    # An annotation may name a type that its module imports only for type checkers.
-    with suppress(NameError):
-        signature = inspect.signature(factory, eval_str=True)
-    return {name: p for name, p in signature.parameters.items() if p.kind not in _VARIADIC}
+    try:
+        parameters = inspect.signature(factory).parameters
+    except ValueError:  # Compiled functions may have no signature, and so no options.
+        return {}
+    function = inspect.unwrap(getattr(factory, "func", factory))
+    namespace = getattr(function, "__globals__", None) or vars(
+        inspect.getmodule(function) or builtins
+    )
+    return {
+        name: _resolved(parameter, namespace)
+        for name, parameter in parameters.items()
+        if parameter.kind not in _VARIADIC
+    }
+
+
+def _resolved(parameter: inspect.Parameter, namespace: Mapping[str, Any]) -> inspect.Parameter:
+    """One at a time, as an annotation may name a type that only type checkers import."""
+    if isinstance(parameter.annotation, str):
+        with suppress(NameError, AttributeError, SyntaxError, TypeError):
+            return parameter.replace(annotation=eval(parameter.annotation, dict(namespace)))
+    return parameter
 
 
 def validate_options(
@@ -43,14 +61,19 @@ def validate_options(
 def _convert(owner: str, parameter: inspect.Parameter, text: str) -> Any:
     if parameter.default is None and text.lower() == "none":
         return None
+    adapter = TypeAdapter(_declared_type(parameter), config=_CONFIG)
     try:
-        return TypeAdapter(_declared_type(parameter), config=_CONFIG).validate_python(text)
+        return adapter.validate_python(text)
     except ValidationError as error:
         reason = error.errors()[0]["msg"]
-        raise QbenchError(f"Bad option {parameter.name}={text} of {owner}: {reason}.") from None
+    with suppress(ValidationError):  # Pydantic reads no text as Literal[1, 2].
+        return adapter.validate_python(TypeAdapter(_ANY_NUMBER).validate_python(text))
+    raise QbenchError(f"Bad option {parameter.name}={text} of {owner}: {reason}.")
 
 
 def _declared_type(parameter: inspect.Parameter) -> Any:
     if parameter.annotation is not parameter.empty and not isinstance(parameter.annotation, str):
         return parameter.annotation
-    return type(parameter.default) if isinstance(parameter.default, bool | str) else _ANY_SCALAR
+    if isinstance(parameter.default, bool | str):
+        return type(parameter.default)
+    return _ANY_NUMBER if isinstance(parameter.default, int | float) else _ANY_SCALAR
