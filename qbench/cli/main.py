@@ -41,6 +41,8 @@ def qbench(
 
 
 def main() -> None:
+    # On a busy machine, OpenMP's long spinning can slow small steps a hundredfold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *rest: Any) -> None:

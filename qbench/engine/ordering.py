@@ -16,7 +16,7 @@ from qbench.engine.program import Varies
 
 # Plans are priced for a step of this size, so they do not depend on the number of seeds.
 MODELS, SAMPLES = 10, 32
-MULTIPLY_SECONDS, ELEMENT_SECONDS = 3e-11, 4e-10
+MULTIPLY_SECONDS, ELEMENT_SECONDS = 2e-11, 2e-10
 _SAMPLE, _MODEL, COMPLEX = int(Varies.SAMPLE), int(Varies.MODEL), 4
 
 Order = list[tuple[int, int]]  # Pairs of nodes: the leaves, then each result in turn.

@@ -17,8 +17,8 @@ from qbench.engine.ordering import (
 )
 from qbench.engine.program import Varies
 
-CALL_SECONDS = 1.5e-5
-_STEPS_PER_RUN, _PLANNING_SHARE, _MOVE_SECONDS, _MOST_MOVES = 400, 0.04, 5e-6, 200_000
+CALL_SECONDS = 8e-6
+_STEPS_PER_RUN, _PLANNING_SHARE, _MOVE_SECONDS, _MOST_MOVES = 500, 0.05, 5e-6, 200_000
 _HOPELESS_SECONDS = 1e9
 
 

@@ -49,13 +49,14 @@ def split_list(text: str) -> list[str]:
 
 
 def _comma_is_in_path(text: str) -> bool:
-    end = text.find(":", text.rindex(","))
-    return exists(text if end < 0 else text[:end])
+    pieces = text.split(":")
+    paths = (":".join(pieces[:n]) for n in range(len(pieces), 0, -1))
+    return any(exists(path) for path in paths if len(path) > text.rindex(","))
 
 
 def exists(path: str) -> bool:
     # Unlike Path.exists, this is false for text that is too long to be a path.
-    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
+    return "\0" not in path and os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> QbenchError:

@@ -1,6 +1,5 @@
 """Running jobs in this process, in worker processes, or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
@@ -41,20 +40,22 @@ def execute(
     jobs: Sequence[PlannedJob], workforce: Workforce, advance: Callable[[PlannedJob, float], None]
 ) -> Iterator[tuple[PlannedJob, Outcome]]:
     """Each job's outcome, as it arrives."""
+    workers = min(workforce.workers, len(jobs))
+    most = (
+        None if workforce.scheduler or workers < 2 else max(1, torch.get_num_threads() // workers)
+    )
+
+    def work(planned: PlannedJob) -> partial[Outcome]:
+        threads = workforce.threads or (most if planned.estimate.threaded else 1)
+        return partial(_work, planned.job, threads, ENGINE_VERSION)
+
     if not jobs or (workforce.workers == 1 and not workforce.scheduler):
         for planned in jobs:
-            yield (
-                planned,
-                _work(planned.job, workforce.threads, ENGINE_VERSION, partial(advance, planned)),
-            )
+            yield planned, work(planned)(partial(advance, planned))
         return
-    workers = min(workforce.workers, len(jobs))
-    threads = workforce.threads or (
-        None if workforce.scheduler else max(1, (os.cpu_count() or 1) // workers)
-    )
     with _cluster(workforce.scheduler) if workforce.scheduler else _processes(workers) as executor:
         longest_first = sorted(jobs, key=lambda planned: -planned.estimate.seconds)
-        futures = {executor.submit(_work, p.job, threads, ENGINE_VERSION): p for p in longest_first}
+        futures = {executor.submit(work(planned)): planned for planned in longest_first}
         for future in as_completed(futures):
             if (error := future.exception()) is None:
                 yield futures[future], future.result()

@@ -40,6 +40,7 @@ class Estimate:
     seconds: float
     method: str
     circuits: int = 0  # That a back end will really run.
+    threaded: bool = False  # Whether its steps are large enough to gain from several threads.
 
 
 def completed(draft: StoredRun, arrays: dict[str, np.ndarray], **fields: Any) -> StoredRun:

@@ -22,6 +22,8 @@ from qbench.study.pools import PROBES
 from qbench.training.loop import Entrant, History, Judge, Regimen, train
 from qbench.training.parameters import Shape
 
+THREADED_STEP_SECONDS = 2e-3
+
 
 @dataclass(eq=False)
 class Heat:
@@ -62,11 +64,8 @@ class QuantumJob(Job):
 
     def estimate(self) -> Estimate:
         estimates = [self._estimate(heat) for heat in self.heats]
-        return Estimate(
-            sum(e.seconds for e in estimates),
-            estimates[0].method,
-            sum(e.circuits for e in estimates),
-        )
+        seconds, circuits = sum(e.seconds for e in estimates), sum(e.circuits for e in estimates)
+        return replace(estimates[0], seconds=seconds, circuits=circuits)
 
     def results(self, advance: Advance) -> list[StoredRun]:
         finalists: dict[int, Finalist] = {}
@@ -269,7 +268,6 @@ class QuantumJob(Job):
             len(entrant.validation.rows) + regimen.on_test * len(entrant.test.rows)
         )
         samples = regimen.steps * regimen.batch * passes + (judged + 2 * tests) / 4
-        return Estimate(
-            plan.time(models * samples) + regimen.steps * (4e-4 + 4e-5 * models) + 0.3,
-            f"{plan.route} route",
-        )
+        overhead = 0.3 + regimen.steps * (3e-4 + 2e-5 * models)
+        threaded = plan.time(models * regimen.batch) > THREADED_STEP_SECONDS
+        return Estimate(plan.time(models * samples) + overhead, f"{plan.route} route", 0, threaded)

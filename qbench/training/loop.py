@@ -100,7 +100,7 @@ class Trainer:
     def gradient(
         self, simulation: Simulation, rows: Tensor, labels: Tensor, shots: int | None
     ) -> tuple[Tensor, Tensor]:
-        """The logits, and the gradient of each model's mean loss."""
+        """For `[models, samples]`: the logits, and the gradient of each model's mean loss."""
         weights, matrix, bias = self._parts
         draws = Shots(shots, self._streams) if shots else None
         values, pull_back = simulation.linearise(weights, rows, draws, self.regimen.joint)
@@ -113,22 +113,17 @@ class Trainer:
             [by_weights, torch.bmm(slope, values).mT.flatten(1), slope.sum(2)], 1
         )
 
-    def step(
-        self, simulation: Simulation, rows: Tensor, labels: Tensor, shots: int | None
-    ) -> Tensor:
-        """One update from `[models, samples]`; returns the logits before it."""
-        scores, gradient = self.gradient(simulation, rows, labels, shots)
+    def update(self, gradient: Tensor) -> None:
         # torch.optim has one learning rate for a tensor, and here each model has its own.
         rate = self.regimen.rate_at(self._step)
         self._step += 1
         self._mean.lerp_(gradient, 1 - _MOMENTUM)
-        self._square.lerp_(gradient.square_(), 1 - _SECOND_MOMENTUM)
+        self._square.lerp_(gradient.square(), 1 - _SECOND_MOMENTUM)
         debias = (1 - _SECOND_MOMENTUM**self._step) ** 0.5
         spread = self._square.sqrt().add_(_EPSILON * debias).div_(self._rates)
         self.parameters.addcdiv_(
             self._mean, spread, value=-rate * debias / (1 - _MOMENTUM**self._step)
         )
-        return scores
 
 
 class Judge:
@@ -206,9 +201,11 @@ def train(
         rows, labels = _batches(entrants, orders, regimen, trainer.parameters.device)
         outputs = []
         for step_rows, step_labels in zip(rows, labels, strict=True):
-            outputs.append(
-                trainer.step(simulation, step_rows, step_labels, regimen.shots_at(epoch))
+            before, gradient = trainer.gradient(
+                simulation, step_rows, step_labels, regimen.shots_at(epoch)
             )
+            trainer.update(gradient)
+            outputs.append(before)
             advance(1 / regimen.steps)
         loss, accuracy = _loss_and_accuracy(
             torch.cat(outputs, 1).cpu(), torch.cat(list(labels), 1).cpu()

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench reports
+
+demo: .venv/installed
+	$(BIN)/qbench run
+
+test: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python benchmarks/compare.py .venv-peers/bin/python
+	$(BIN)/python benchmarks/commands.py
+
+reports: .venv/installed
+	for suite in standard paper full-resolution preprocessing referee; do \
+		$(BIN)/qbench run --suite $$suite --out reports/$$suite --workers 2 || exit; \
+	done
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
