@@ -28,6 +28,7 @@ def compose(analysis: Analysis) -> Document:
             *map(Paragraph, distinct(m.description for m in manifests if m.description)),
             *findings(analysis, level=2),
             *_results(analysis),
+            *_part("What the diagnostics mean", detail_tables.diagnostic_meanings(analysis.series)),
             *_part("Skipped and failed cells", _unfinished(analysis)),
             *_part("Inputs and circuits", _pictures(analysis)),
             *_part("Methods", map(Paragraph, methods(analysis))),

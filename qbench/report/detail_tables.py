@@ -130,7 +130,7 @@ def _choice(series: Series) -> str:
 
 
 def diagnostic_blocks(groups: Sequence[Group]) -> list[Block]:
-    """The diagnostics' values, what each means, and why any is missing."""
+    """The diagnostics' values, and why any is missing."""
     measured = [g for g in groups if any(_diagnostics(series) for series in g.encoders)]
     namer = Namer([group.condition for group in measured])
     rows: list[GridRow] = []
@@ -143,9 +143,9 @@ def diagnostic_blocks(groups: Sequence[Group]) -> list[Block]:
             rows.append((namer(group.condition), name, entries))
     if not rows:
         return []
-    meanings = {one.name: one.meaning for _, one in found}
+
     omitted = grouped(((s, one) for s, one in found if one.omitted), lambda pair: pair[1].omitted)
-    notes = [f"{name}: {meaning}" for name, meaning in meanings.items()] + [
+    notes = [
         f"Left out for {words.listing(series.name for series, _ in cases)} "
         f"({words.listing(one.name for _, one in cases)}): {reason}"
         for reason, cases in omitted.items()
@@ -154,7 +154,15 @@ def diagnostic_blocks(groups: Sequence[Group]) -> list[Block]:
         f"Diagnostics of the first seed ({namer.shared() or 'by setting'}). They help to explain "
         "a ranking, not to test it."
     )
-    return [*pivot("diagnostics", caption, rows, corner="Diagnostic"), Bullets(notes)]
+    return [
+        *pivot("diagnostics", caption, rows, corner="Diagnostic"),
+        *[Bullets(notes)] * bool(notes),
+    ]
+
+
+def diagnostic_meanings(series: Sequence[Series]) -> list[Bullets]:
+    meanings = {one.name: one.meaning for each in series for one in _diagnostics(each)}
+    return [Bullets([f"{name}: {text}" for name, text in meanings.items()])] if meanings else []
 
 
 def _diagnostics(series: Series) -> tuple[Diagnostic, ...]:

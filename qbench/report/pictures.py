@@ -3,42 +3,60 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from matplotlib import figure as mpl
 from matplotlib.axes import Axes
 
 from qbench.analysis.series import Series
-from qbench.records import Gate
+from qbench.records import Gate, StoredRun
 from qbench.report import canvas
-from qbench.report.diagram import Diagram
+from qbench.report.diagram import TALLEST_PAGE, Diagram
 from qbench.report.document import Figure
 from qbench.report.words import listing, marked, task_name
 
 MOST_TASKS, MOST_CLASSES, MOST_CIRCUITS = 12, 10, 6
-TILE = 0.52  # Inches.
+TILE, TILE_PITCH, LINE_PITCH, NARROWEST_TASK = 0.52, 0.6, 1.17, 2.05  # Inches.
 
 
 def input_figures(series: Sequence[Series]) -> Iterator[Figure]:
+    """Each task's examples, set like words in lines."""
     tasks = {
-        task_name(one.condition): stored
+        _input_title(one): stored
         for one in series
         for stored in one.stored.values()
         if "examples" in stored.arrays and not one.cell.control
     }
-    shown = dict(list(tasks.items())[:MOST_TASKS])
-    if not shown:
+    corners, left, top, width = {}, 0.1, 0.0, 0.0
+    for title, stored in list(tasks.items())[:MOST_TASKS]:
+        block = max(NARROWEST_TASK, TILE_PITCH * len(stored.arrays["examples"][:MOST_CLASSES]))
+        if left + block > canvas.WIDTH:
+            left, top = 0.1, top + LINE_PITCH
+        if top + LINE_PITCH > TALLEST_PAGE:
+            break
+        corners[title] = left, top
+        left += block
+        width = max(width, left)
+    if not corners:
         return
-    classes = min(MOST_CLASSES, max(len(stored.run.class_names) for stored in shown.values()))
-    block = max(2.1, classes * (TILE + 0.08))
-    columns = min(len(shown), int(canvas.WIDTH // block))
-    step = TILE + 0.65
-    figure = canvas.blank(columns * block + 0.1, step * -(-len(shown) // columns))
-    for index, (title, stored) in enumerate(shown.items()):
-        left, top = 0.1 + index % columns * block, index // columns * step + 0.35
-        for column, image in enumerate(stored.arrays["examples"][:classes]):
-            panel = canvas.place(figure, left + column * (TILE + 0.08), top, TILE, TILE)
-            _draw_image(panel, image, stored.run.class_names[column])
-            if column == 0:
-                panel.set_title(canvas.label(title, block - 0.1, lines=2), loc="left")
-    yield canvas.finish(figure, "inputs", "One training image of each class, after downsampling.")
+    figure = canvas.blank(width, max(top for _, top in corners.values()) + LINE_PITCH)
+    for title, (left, top) in corners.items():
+        _draw_task(figure, title, tasks[title], left, top + 0.35)
+    caption = "One training image of each class, after downsampling."
+    if len(corners) < len(tasks):
+        caption += f" The first {len(corners)} of {len(tasks)} tasks."
+    yield canvas.finish(figure, "inputs", caption)
+
+
+def _input_title(series: Series) -> str:
+    patch = series.settings.get("patch")
+    return task_name(series.condition) + f", top-left {patch}×{patch}" * bool(patch)
+
+
+def _draw_task(figure: mpl.Figure, title: str, stored: StoredRun, left: float, top: float) -> None:
+    for column, image in enumerate(stored.arrays["examples"][:MOST_CLASSES]):
+        panel = canvas.place(figure, left + column * TILE_PITCH, top, TILE, TILE)
+        _draw_image(panel, image, stored.run.class_names[column])
+        if column == 0:
+            panel.set_title(canvas.label(title, NARROWEST_TASK - 0.1, lines=2), loc="left")
 
 
 def _draw_image(panel: Axes, image: np.ndarray, name: str) -> None:

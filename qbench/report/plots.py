@@ -159,7 +159,10 @@ def _curves(groups: list[Group], styles: Styles, namer: Namer) -> Iterator[Figur
             ("Training loss", groups[0], "loss"),
             (VALIDATION, groups[0], "validation_accuracy"),
         ]
-        yield _curve_figure("curves", "Training curves", "", views, styles)
+        place = namer(groups[0].condition)
+        yield _curve_figure(
+            "curves", "Training curves" + f" ({place})" * bool(place), "", views, styles
+        )
     elif groups:
         views = [(namer(group.condition), group, "validation_accuracy") for group in groups]
         yield _curve_figure("curves", "Training curves", VALIDATION, views, styles)

@@ -54,6 +54,12 @@ def _entry(entry: str) -> Text:
     return _text(BEST_MARK + entry, "bold") if isinstance(entry, doc.Bold) else _text(entry)
 
 
+def _name(name: str, width: int) -> Text:
+    """A spec that is too long for its column has each option on a line of its own."""
+    text = _text(name)
+    return text if text.cell_len <= width else Text(text.plain.replace(":", "\n:"))
+
+
 def _table(table: doc.Table, width: int) -> list[RenderableType]:
     """A grid for each band, all of the same widths, as Rich has no rows that span columns."""
     widths = _widths(table, width)
@@ -89,5 +95,5 @@ def _grid(
         grid.add_column(width=width, justify="right", overflow="fold")
     for row in rows:
         cells = [part for entry in row[1 : len(widths)] for part in (Text(), _entry(entry))]
-        grid.add_row(_entry(row[0]), *cells, style=style)
+        grid.add_row(_name(row[0], widths[0] - indent), *cells, style=style)
     return Padding.indent(grid, indent)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
 from qbench.analysis.claims import Analysis, Claim, Group
@@ -24,14 +25,21 @@ def verdicts(analysis: Analysis, groups: Sequence[Group] | None = None) -> list[
     plain = [group for group in groups if group.encoders and not group.condition.control]
     if not plain:
         return ["No encoder was trained, so there is nothing to rank."]
+    once = _without_repeats(plain)
     return [
-        *_ranking(analysis, plain),
+        *_ranking(analysis, once),
         *_robustness(analysis, plain),
         *retest_verdicts(analysis, plain),
-        *_baselines(analysis, plain),
+        *_baselines(analysis, once),
         *_controls(analysis, plain),
         *_shuffled_labels(groups),
     ]
+
+
+def _without_repeats(groups: list[Group]) -> list[Group]:
+    """A setting that two sections share is one piece of evidence."""
+    same = grouped(groups, lambda g: (replace(g.condition, section=""), *map(marked, g.encoders)))
+    return [first for first, *_ in same.values()]
 
 
 def comparison_sentence(claim: Claim) -> str:
@@ -104,7 +112,7 @@ def _unopposed(groups: list[Group]) -> str:
             f"{words.interval(accuracy)}). There is no second encoder to compare it with."
         )
     means = words.span(one.accuracy.mean for one in series)
-    return f"No two encoders share a setting, so none are compared. Accuracies run from {means}%."
+    return f"No two encoders share a setting, so none are compared. The models score {means}%."
 
 
 def _pair_summary(claims: list[Claim], namer: Namer) -> str:
@@ -112,7 +120,7 @@ def _pair_summary(claims: list[Claim], namer: Namer) -> str:
         return _placed(namer(claims[0].group.condition), comparison_sentence(claims[0]))
     parts = [_lead(name, won, len(claims), namer) for name, won in wins(claims).items()]
     if ties := [claim for claim in claims if not claim.gap.sign]:
-        where = f"the other {len(ties)}" if parts else "any"
+        where = f"the other {len(ties)}".removesuffix(" 1") if parts else "any"
         parts.append(f"no detectable difference in {where} ({_sensitivity(ties)})")
     names = f"{marked(claims[0].first)} v {marked(claims[0].second)}"
     return f"{names}, in {len(claims)} settings: {'; '.join(parts)}."

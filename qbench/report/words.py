@@ -48,7 +48,7 @@ def interval(estimate: Estimate) -> str:
 def gap_interval(gap: Gap, sign: int = 1) -> str:
     if gap.margin is None:
         return MISSING
-    return bounds(sign * gap.mean - gap.margin, sign * gap.mean + gap.margin)
+    return bounds(max(-1, sign * gap.mean - gap.margin), min(1, sign * gap.mean + gap.margin))
 
 
 def span(fractions: Iterable[float]) -> str:

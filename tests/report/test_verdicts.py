@@ -55,6 +55,11 @@ def test_96_cells_are_summed_up_in_a_few_sentences():
     assert any(sentence.startswith("The ranking depends on the setting") for sentence in sentences)
 
 
+def test_a_setting_that_two_sections_share_is_reported_once():
+    recipes = [Recipe(n, p, {"section": s}) for s in "AB" for n, p in (("a", 0.9), ("b", 0.8))]
+    assert len(verdicts(analyse(study_of(recipes)))) == 1
+
+
 def test_many_variants_are_summed_up_by_the_best():
     study = study_of([Recipe(f"v{index}", 0.9 if index < 2 else 0.7) for index in range(12)])
     (sentence,) = verdicts(analyse(study))
