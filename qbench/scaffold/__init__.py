@@ -1,0 +1,1 @@
+"""The plugin package that `qbench new` writes."""

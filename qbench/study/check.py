@@ -1,0 +1,202 @@
+"""`qbench check`: tests of an encoder, on random inputs and on a task's own."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from qbench.analysis import check_features as names
+from qbench.analysis.check_features import FeatureTests
+from qbench.analysis.check_probes import (
+    PYTHON_SECONDS_PER_GATE,
+    gates_per_sample,
+    observe_outputs,
+    observe_states,
+)
+from qbench.analysis.check_result import CheckResult, Finding
+from qbench.analysis.check_simulation import AER, REPEATS, agrees_with_aer, repeats_itself
+from qbench.analysis.collisions import StateProbe
+from qbench.circuits.channels import no_noise
+from qbench.circuits.classifier import build_ansatz, build_classifier
+from qbench.circuits.resources import count_resources
+from qbench.data.features import Scaling, fit_features
+from qbench.errors import QbenchError, QbenchWarning, UnsupportedError
+from qbench.records import Cell, Resources
+from qbench.registry.catalog import Catalog
+from qbench.registry.choice import Choice
+from qbench.study.cells import TaskCells
+from qbench.study.grid import Materials, resolve_grid
+from qbench.study.pools import Recipe, fit_encoder, recipes_by_seed
+from qbench.study.progress import describe_time
+from qbench.study.settings import Settings, make_settings
+
+BUILDS, COST = "Builds", "Training time"
+_SLOWEST_ENCODING_SECONDS = 60.0
+_REBUILDS = 2
+
+
+def check(encoder: Any, **settings: Any) -> CheckResult:
+    """Test one encoder, given as a spec or a factory: `assert qbench.check(mine)`.
+
+    The keywords are those of `qbench.run`, such as `dataset`, `size`, `classes`, `noise` and
+    `ansatz`, with one value each.
+    """
+    subjects = list(_subjects(make_settings({**settings, "encoders": encoder})))
+    if len(subjects) > 1:
+        raise QbenchError(
+            f"qbench.check takes one encoder and one value of each setting; these make "
+            f"{len(subjects)} combinations. Call it once for each."
+        )
+    return _examine(subjects[0])
+
+
+def check_each(settings: Settings) -> Iterator[CheckResult]:
+    return map(_examine, _subjects(settings))
+
+
+@dataclass(frozen=True)
+class _Subject:
+    cell: Cell
+    cells: TaskCells
+    encoder: Choice
+    ansatz: Choice
+    noise: Choice
+
+
+def _subjects(settings: Settings) -> Iterator[_Subject]:
+    grid, materials = resolve_grid(settings, Catalog()), Materials()
+    for noise in grid.noise:
+        materials.channels(noise)  # A bad noise model is no fault of the encoder.
+    for dataset, task in materials.tasks(grid):
+        cells = TaskCells(grid, task, materials)
+        for ansatz, noise, encoder in product(grid.ansatzes, grid.noise, grid.encoders):
+            cell = Cell(
+                dataset=dataset,
+                size=task.size,
+                classes=task.label,
+                encoder=encoder.label,
+                ansatz=ansatz.label,
+                noise=noise.label,
+                shots=settings.shots[0],
+            )
+            yield _Subject(cell, cells, encoder, ansatz, noise)
+
+
+def _examine(subject: _Subject) -> CheckResult:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", QbenchWarning)
+        result = _result(subject)
+    messages = dict.fromkeys(str(warning.message) for warning in caught)
+    notes = (Finding("Warnings", "note", message) for message in messages)
+    return replace(result, findings=(*result.findings, *notes))
+
+
+def _result(subject: _Subject) -> CheckResult:
+    try:
+        examination = _Examination(subject)
+    except QbenchError as error:
+        rest = Finding("Every other test", "not made", "The model could not be built.")
+        return CheckResult(subject.cell, (Finding(BUILDS, "fault", str(error)), rest))
+    findings = tuple(examination.findings())
+    return CheckResult(subject.cell, findings, examination.resources, examination.seconds)
+
+
+class _Examination:
+    def __init__(self, subject: _Subject) -> None:
+        self.subject, self.task = subject, subject.cells.task
+        self.encoder, options = fit_encoder(subject.encoder, self.task, Recipe((0,)))
+        fold = self.task.folds[0]
+        # Trials are made on plain features, so that `scale=2` turns the trial of 1 into 2.
+        plain = fit_features(self.task, fold, replace(options, scale=1.0, normalise=False))
+        self.data = plain.transform(self.task.x[np.random.default_rng(0).permutation(fold.train)])
+        unchanged = Scaling(np.array(0.0), np.array(1.0), np.array(-1.0))
+        self.finish = replace(plain, options=options, scaling=unchanged, components=None).transform
+        random = np.random.default_rng(0).uniform(0, 1, (2, self.encoder.n_features))
+        self.few = self.finish(np.vstack([random, self.data[:2]]))
+        self.samples = self.encoder.encode(self.few)
+        ansatz = build_ansatz(
+            subject.cells.matched(subject.ansatz, subject.encoder),
+            self.encoder.circuit.num_qubits,
+            len(self.task.class_names),
+        )
+        channels = subject.cells.materials.channels(subject.noise)
+        self.noisy = build_classifier(self.encoder, ansatz, channels)
+        self.quiet = build_classifier(self.encoder, ansatz, no_noise())
+        self.resources: Resources = count_resources(self.noisy, self.samples)
+        self.seconds: float | None = None
+
+    def findings(self) -> Iterator[Finding]:
+        yield Finding(BUILDS, "passed", "Every parameter is a feature, an angle or a weight.")
+        repeated = _attempt(REPEATS, self._repeats_itself)
+        yield from repeated
+        for name, test in _FEATURE_TESTS.items():
+            if repeated[0].status == "passed":
+                yield from _attempt(name, partial(self._on_features, test))
+            else:
+                yield Finding(name, "not made", "It needs an encoder that repeats itself.")
+        yield from _attempt(AER, lambda: agrees_with_aer(self.noisy, self.quiet, self.samples))
+        yield from _attempt(COST, self._estimate)
+
+    def _repeats_itself(self) -> Iterator[Finding]:
+        choice = self.subject.encoder
+        again = [fit_encoder(choice, self.task, Recipe((0,)))[0] for _ in range(_REBUILDS)]
+        return repeats_itself([self.encoder, *again], self.few)
+
+    def _on_features(self, test: Callable[[FeatureTests], Iterator[Finding]]) -> Iterator[Finding]:
+        return test(self._features)
+
+    @cached_property
+    def _features(self) -> FeatureTests:
+        states = outputs = None
+        with suppress(UnsupportedError):
+            states = observe_states(self.encoder, self.finish, self.data[:1])
+        with suppress(UnsupportedError):
+            outputs = observe_outputs(self.encoder, self.quiet, self.finish, self.data[:1])
+        return FeatureTests(self.data, states, outputs, self.subject.encoder.takes("train"))
+
+    def _estimate(self) -> Iterator[Finding]:
+        """Plan the run itself, which also encodes every sample that it would use."""
+        subject, cells = self.subject, self.subject.cells
+        gates = len(self.task.x) * gates_per_sample(self.encoder, self.few)
+        if self.encoder.per_sample and gates * PYTHON_SECONDS_PER_GATE > _SLOWEST_ENCODING_SECONDS:
+            raise UnsupportedError(
+                f"The samples' own circuits hold about {gates:,} gates, which take minutes to "
+                "build. One circuit with qbench.Encoding(circuit, angles=...) is much faster."
+            )
+        try:
+            drafted = cells.quantum(subject.cell, subject.encoder, subject.ansatz, subject.noise)
+            estimate = drafted.job_for(dict(enumerate(drafted.drafts))).estimate()
+        except UnsupportedError as error:
+            raise QbenchError(f"A run would skip this encoder. {error}") from None
+        seeds = cells.settings.seeds
+        recipe = recipes_by_seed(subject.encoder, self.task, seeds, Recipe((0,)))[0]
+        pool = cells.pool(subject.encoder, recipe)
+        StateProbe(pool.encoder).require_finite_angles(pool.fit, pool.test)
+        self.resources = drafted.drafts[0].run.resources or self.resources
+        self.seconds = estimate.seconds
+        message = f"About {describe_time(estimate.seconds)} for {seeds} seeds ({estimate.method})."
+        yield Finding(COST, "passed", message)
+        yield from (Finding(names.OWN_DATA, "note", note) for note in drafted.notes)
+
+
+_FEATURE_TESTS: dict[str, Callable[[FeatureTests], Iterator[Finding]]] = {
+    names.STATE: FeatureTests.reach_the_state,
+    names.READOUT: FeatureTests.reach_the_readout,
+    names.ENDS: FeatureTests.have_distinct_ends,
+    names.OWN_DATA: FeatureTests.count_in_the_data,
+    names.COLLISIONS: FeatureTests.collide_otherwise,
+}
+
+
+def _attempt(name: str, test: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    try:
+        return list(test())
+    except UnsupportedError as error:
+        return [Finding(name, "not made", str(error))]
+    except QbenchError as error:
+        return [Finding(name, "fault", str(error))]
