@@ -16,6 +16,7 @@ from tabulate import tabulate
 
 HERE = Path(__file__).parent
 CAP_SECONDS, TOLERANCE, SHOTS, RUN_STEPS = 60, 1e-4, 1024, 500
+FIRST = "first_step_seconds"
 P1, P2 = 6e-4, 6e-3
 ROWS = [
     *(("angle", features, "qcnn") for features in (16, 64, 256)),
@@ -166,8 +167,8 @@ def tables(rows: list[Row], peers: list[str]) -> str:
         rest.append(
             [
                 row.name,
-                f"{figure(row.ours['first_step_seconds'])} / {figure(row.fastest_peer('first_step_seconds')['first_step_seconds'])}",
-                f"{row.ratio('first_step_seconds'):.1f}×",
+                " / ".join(figure(r[FIRST]) for r in (row.ours, row.fastest_peer(FIRST))),
+                f"{row.ratio(FIRST):.1f}×",
                 " / ".join(figure(whole_run(result)) for result in pair),
                 " / ".join(f"{result['peak_bytes'] / 1e9:.2f}" for result in pair),
                 f"{row.with_shots['step_seconds'] / row.ours['step_seconds']:.1f}×",
@@ -191,8 +192,9 @@ def against_aer_with_shots(peer_python: str) -> str:
     aer = run(peer_python, HERE / "peers" / PEERS["Aer"], make_case("angle", 16, "qcnn", 1), flag)
     ours = run(sys.executable, HERE / "contender.py", make_case("angle", 16, "qcnn", 1), flag)
     return (
-        f"One model's step of angle 16 with {SHOTS} shots: {aer['step_seconds']:,.0f} s on Aer (scaled), "
-        f"{milliseconds(ours)} ms in qbench, {aer['step_seconds'] / ours['step_seconds']:,.0f} times faster."
+        f"One model's step of angle 16 with {SHOTS} shots: {aer['step_seconds']:,.0f} s on Aer "
+        f"(scaled), {milliseconds(ours)} ms in qbench, "
+        f"{aer['step_seconds'] / ours['step_seconds']:,.0f} times faster."
     )
 
 

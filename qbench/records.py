@@ -124,6 +124,7 @@ class CellOutcome(Record):
     reason: str = ""
     run_ids: tuple[str, ...] = ()
     noise_level: float | None = None  # Mean infidelity per gate, which orders noise on an axis.
+    noise_help: str = ""  # How the noise's plugin describes it.
 
 
 class Section(Record):

@@ -4,7 +4,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.quantum_info import DensityMatrix, Statevector, SuperOp, random_quantum_channel, Kraus
+from qiskit.quantum_info import DensityMatrix, Kraus, Statevector, SuperOp, random_quantum_channel
 from qiskit_aer.noise import NoiseModel, QuantumError, ReadoutError, depolarizing_error
 
 import qbench

@@ -138,7 +138,8 @@ def _analyse(study: Study) -> Analysis:
 
 
 def _groups(series: list[Series]) -> list[Group]:
-    encoders, baselines = defaultdict(list), defaultdict(list)
+    encoders: dict[Condition, list[Series]] = defaultdict(list)
+    baselines: dict[Condition, list[Series]] = defaultdict(list)
     for one in series:
         (baselines if one.cell.classical else encoders)[one.condition].append(one)
     tasks = {condition.task for condition in encoders}

@@ -65,6 +65,15 @@ class Subject:
     def probabilities(self) -> Tensor:
         return self.outcomes(self.simulation)
 
+    def marginals(self, width: int) -> list[np.ndarray]:
+        """Of neighbouring qubits, spread evenly; fewer where the states are large."""
+        states = self.states
+        if states.n_qubits < width:
+            raise UnsupportedError("The encoder has a single qubit.")
+        count = MARGINALS if max(map(len, states.groups)) <= 12 else 4
+        starts = np.unique(np.linspace(0, states.n_qubits - width, count).round().astype(int))
+        return [states.marginal(*range(start, start + width)) for start in starts]
+
     def simulate(self, backend: TorchBackend) -> TorchSimulation:
         simulation = backend.load(self.samples)
         if simulation.plan.seconds > SLOWEST_STEP_SECONDS:
@@ -96,7 +105,7 @@ def _state_separation(subject: Subject) -> float:
 
 
 def _one_qubit_separation(subject: Subject) -> float:
-    """Trace distance between the classes' mean states of one qubit, averaged over qubits."""
+    """Trace distance between the classes' mean states of one qubit, averaged along the register."""
     return _marginal_separation(subject, 1)
 
 
@@ -109,16 +118,7 @@ def _marginal_separation(subject: Subject, width: int) -> float:
     def trace_distance(difference: np.ndarray) -> float:
         return float(np.abs(np.linalg.eigvalsh(difference)).sum() / 2)
 
-    return float(
-        np.mean([subject.mean_gap(m, trace_distance) for m in _marginals(subject.states, width)])
-    )
-
-
-def _marginals(states: ProductStates, width: int) -> list[np.ndarray]:
-    if states.n_qubits < width:
-        raise UnsupportedError("The encoder has a single qubit.")
-    starts = np.unique(np.linspace(0, states.n_qubits - width, MARGINALS).round().astype(int))
-    return [states.marginal(*range(start, start + width)) for start in starts]
+    return float(np.mean([subject.mean_gap(m, trace_distance) for m in subject.marginals(width)]))
 
 
 def _alignment(subject: Subject) -> float:
@@ -134,9 +134,7 @@ def _alignment(subject: Subject) -> float:
 
 def _entanglement(subject: Subject) -> float:
     """Meyer–Wallach measure of the encoded states, from 0 (product states) to 1."""
-    purities = [
-        (np.abs(marginal) ** 2).sum(axis=(1, 2)) for marginal in _marginals(subject.states, 1)
-    ]
+    purities = [(np.abs(marginal) ** 2).sum(axis=(1, 2)) for marginal in subject.marginals(1)]
     return max(0.0, round(2 * (1 - float(np.mean(purities))), 12))
 
 
@@ -147,7 +145,9 @@ def _surviving_signal(subject: Subject) -> float:
         subject.simulate(TorchBackend(subject.classifier.at_strength(0), subject.backend.hardware))
     )
     gaps = [
-        subject.mean_gap((p @ subject.simulation.signs).cpu().numpy(), np.linalg.norm)
+        subject.mean_gap(
+            (p @ subject.simulation.signs).cpu().numpy(), lambda gap: float(np.linalg.norm(gap))
+        )
         for p in (noisy, quiet)
     ]
     if gaps[1] < 1e-6:

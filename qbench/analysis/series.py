@@ -60,6 +60,7 @@ class Series:
     settings: dict[str, Any]
     noise_level: float | None
     stored: dict[int, StoredRun] = field(default_factory=dict)
+    noise_help: str = ""
     version: int = 0  # From 1, where one name stood for different code in different commands.
 
     @property
@@ -171,7 +172,14 @@ def _series_by_command(study: Study) -> Iterator[Series]:
             cell = outcome.cell
             for split, by_seed in by_split.items():
                 condition = _condition(cell, split, settings[cell.section])
-                yield Series(cell, condition, settings[cell.section], outcome.noise_level, by_seed)
+                yield Series(
+                    cell,
+                    condition,
+                    settings[cell.section],
+                    outcome.noise_level,
+                    by_seed,
+                    outcome.noise_help,
+                )
 
 
 def _condition(cell: Cell, split: str, settings: dict[str, Any]) -> Condition:

@@ -101,7 +101,7 @@ class Channels:
         return model
 
     def _register(self, error: dict) -> None:
-        places = [tuple(qubits) for qubits in error.get("gate_qubits", ())] or [None]
+        places = [qubits and tuple(qubits) for qubits in error.get("gate_qubits", [None])]
         if error["type"] == "roerror":
             if len(error["probabilities"]) > 2:
                 raise QbenchError(

@@ -92,11 +92,10 @@ def list_plugins(
     from qbench.study.suites import available_suites, shipped_file
 
     catalog = Catalog()
-    catalog.load_files(files or [])
     sections: dict[str, list[dict[str, Any]]] = {
         title: [] for title in (*_TITLES.values(), "suites")
     }
-    for entry in catalog.entries.values():
+    for entry in catalog.listed(files or []):
         options = [
             name if p.default is p.empty else f"{name}={p.default}"
             for name, p in entry.options.items()

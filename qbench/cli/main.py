@@ -45,11 +45,11 @@ def main() -> None:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     show_others = warnings.showwarning
 
-    def show(message: Warning | str, category: type[Warning], *rest: Any) -> None:
+    def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
         if issubclass(category, QbenchWarning):
             tell(f"Warning: {message}", "yellow")
         else:
-            show_others(message, category, *rest)
+            show_others(message, category, *rest, **more)
 
     warnings.showwarning = show
     try:

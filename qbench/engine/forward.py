@@ -66,7 +66,7 @@ class ForwardPass:
         self._states = self._input(Varies.SAMPLE, {_COLUMNS: widths.amplitudes}, tape.complex)
         self.in_place = self._states_in_place()
         cached = schedule.frontier if batch.cached and not self.in_place else []
-        self._cache = {id(operand): self._cached_input(operand) for operand in cached}
+        self._cache = {operand: self._cached_input(operand) for operand in cached}
         inputs = (
             self._cache.values() if batch.cached else (self.angles[Varies.SAMPLE], self._states)
         )
@@ -113,7 +113,7 @@ class ForwardPass:
                 self.tape.release(source.data)
 
     def operand(self, operand: Operand) -> Labelled:
-        if cached := self._cache.get(id(operand)):
+        if cached := self._cache.get(operand):
             value = cached
         elif built := self.built.get(operand.stack):
             value = built.spread(self.tape, self.values[operand.stack], operand.members)

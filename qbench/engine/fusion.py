@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from qbench.circuits.channels import Qubits
 from qbench.engine.program import Fixed, Given, Matrix, Operation, Rotation, Varies
@@ -74,7 +75,7 @@ def fuse(operations: Iterable[Operation]) -> list[Block]:
         for stack in own:
             stack.append(new)
     for stack in stacks.values():
-        for before, run in zip(stack, stack[1:], strict=False):
+        for before, run in pairwise(stack):
             if len(run.qubits) == 1 < len(before.qubits) and before.accepts(run):
                 before.append(run)
                 del blocks[run]

@@ -11,7 +11,7 @@ SMALLEST_STATE = 1024
 
 
 class StatesInPlace:
-    """Stands in for an operand. Set `bank`, `[all samples, size]`, and fill `rows` before a pass."""
+    """Stands in for an operand. Set `bank`, `[all samples, size]`, and `rows` before a pass."""
 
     def __init__(self, tape: Tape, models: int, samples: int, legs: list[Label]) -> None:
         self.tape, self.legs = tape, legs

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +24,7 @@ class Product:
     keep: Collection[Label]
     into: Labelled | None = None
     # When each leg will be summed. Legs that are due soon go last, where BLAS can reach them.
-    due: Mapping[Label, int] = field(default_factory=dict)
+    due: Mapping[Any, int] = field(default_factory=dict)
     hold: bool = False  # Keep those copies, for the backward pass.
 
     def record(self) -> Labelled:
@@ -55,9 +56,9 @@ class Product:
 
     def _target(self, labels: Sequence[Label], any_layout: bool = False) -> Labelled:
         into = self.into
-        if into and into.data.dtype == self.dtype and set(into.labels) == set(labels):
-            if any_layout or into.aligned(labels).is_contiguous():
-                return into
+        fits = into and into.data.dtype == self.dtype and set(into.labels) == set(labels)
+        if into and fits and (any_layout or into.aligned(labels).is_contiguous()):
+            return into
         return self.tape.blank(labels, self.sizes, self.dtype)
 
     def _elementwise(self) -> Labelled:

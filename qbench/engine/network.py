@@ -96,7 +96,7 @@ def pauli_network(
 
 
 def _without_idle_inputs(table: Table, starts: tuple[End, ...]) -> tuple[End, ...]:
-    reached = table.support.any(axis=0).reshape([4 if s is End.OPEN else 1 for s in starts])
+    reached = np.reshape(table.support.any(axis=0), [4 if s is End.OPEN else 1 for s in starts])
     return tuple(
         End.DROPPED if start is End.OPEN and not reached.swapaxes(0, axis)[1:].any() else start
         for axis, start in enumerate(starts)
@@ -146,8 +146,8 @@ def amplitude_network(
 
 def _leaf(block: Block, table: Table, *legs: int) -> Leaf:
     if isinstance(given := block.operations[0], Given):
-        columns = range(given.column, given.column + len(table.segments[0]))
-        return Leaf(table, legs, block.varies, tuple(columns))
+        entries = range(given.column, given.column + len(table.segments[0]))
+        return Leaf(table, legs, block.varies, tuple(entries))
     rotations = block.rotations
     columns, serials = (rotation.column for rotation in rotations), (r.serial for r in rotations)
     return Leaf(table, legs, block.varies, tuple(columns), tuple(serials))

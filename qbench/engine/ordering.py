@@ -38,6 +38,7 @@ class Node(NamedTuple):
 class Workload:
     visits: int = 1  # How often a sample is used for each time that its data is contracted.
     shifts: bool = False  # Whether derivatives are needed sample by sample.
+    steps: int = 500  # The work in all, in training steps, which sets the effort of planning.
 
     def copies(self, flags: int) -> float:
         """How many tensors of this kind a training step handles."""

@@ -38,7 +38,7 @@ def _transfer_matrices(
     circuit: QuantumCircuit, channels: Channels
 ) -> list[tuple[Qubits, np.ndarray]]:
     """Each wide gate with the one-qubit gates before it, then every qubit's remaining gates."""
-    identity = np.eye(4)
+    identity: np.ndarray = np.eye(4)
     pending = [identity] * circuit.num_qubits
     matrices = []
     for gate, qubits in indexed(circuit):

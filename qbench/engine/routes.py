@@ -1,7 +1,7 @@
 """The routes by which a program can be simulated, and the choice of the cheapest that fits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -115,7 +115,7 @@ def _plans(
             *(qubit for qubit in everything if qubit not in program.readouts),
         ]
         network = amplitude_network(operations, order, from_state).vary_with(Varies.BOTH)
-        schedule = schedule_network(network, Workload(workload.visits))
+        schedule = schedule_network(network, replace(workload, shifts=False))
         # Each shifted circuit is a forward pass of its own, at about a third of a step.
         passes = 1 + workload.shifts * 2 * len(program.trained_columns) / 3
         squaring = 2**program.n_qubits * MODELS * SAMPLES * 5e-9

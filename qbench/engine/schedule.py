@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
-from typing import NamedTuple
 
 from qbench.engine.network import Leaf, Network
 from qbench.engine.ordering import (
@@ -18,11 +17,12 @@ from qbench.engine.ordering import (
 from qbench.engine.program import Varies
 
 CALL_SECONDS = 8e-6
-_STEPS_PER_RUN, _PLANNING_SHARE, _MOVE_SECONDS, _MOST_MOVES = 500, 0.05, 5e-6, 200_000
+_PLANNING_SHARE, _MOVE_SECONDS, _MOST_MOVES = 0.05, 5e-6, 200_000
 _HOPELESS_SECONDS = 1e9
 
 
-class Operand(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Operand:
     """A run of a stack's members, with a label for each leg. Equal labels are contracted."""
 
     stack: "Stack"
@@ -103,7 +103,7 @@ def _node(leaf: Leaf) -> Node:
     return Node(bits, int(leaf.varies) | COMPLEX * leaf.source.is_complex)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def _best_order(
     leaves: tuple[Node, ...],
     kinds: tuple[int, ...],
@@ -126,7 +126,7 @@ def _best_order(
 
     found = sorted(map(priced, candidate_orders(leaves, workload)), key=lambda pair: pair[1])
     order, seconds = found[0]
-    moves = int(min(_MOST_MOVES, seconds * _STEPS_PER_RUN * _PLANNING_SHARE / _MOVE_SECONDS))
+    moves = int(min(_MOST_MOVES, seconds * workload.steps * _PLANNING_SHARE / _MOVE_SECONDS))
     if seconds < _HOPELESS_SECONDS and moves > 30 * len(order):
         found.append(priced(anneal(leaves, order, workload, moves)))
     return min(found, key=lambda pair: pair[1])

@@ -91,7 +91,7 @@ def _contract(
     operations: list, group: tuple[int, ...], angles: torch.Tensor, start: np.ndarray | None
 ) -> np.ndarray:
     network = amplitude_network(operations, group, start is not None).vary_with(Varies.SAMPLE)
-    schedule = schedule_network(network, Workload(visits=1000))
+    schedule = schedule_network(network, Workload(steps=1))
     states = torch.empty(len(angles), 0) if start is None else torch.from_numpy(start)
     widths = Widths({Varies.SAMPLE: angles.shape[1]}, states.shape[1])
     chunks = []

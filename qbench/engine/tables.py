@@ -9,7 +9,7 @@ into segments, which keeps the tables small.
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, cached_property, lru_cache, reduce
-from itertools import product
+from itertools import pairwise, product
 from math import ceil, pi, prod
 
 import numpy as np
@@ -114,7 +114,7 @@ def _split(factors: tuple[Factor, ...]) -> list[list[Factor]]:
     starts = [index for index, (what, _) in enumerate(factors) if isinstance(what, str)]
     n_segments = max(1, ceil(len(starts) / SEGMENT_ROTATIONS))
     cuts = [0, *(starts[len(starts) * n // n_segments] for n in range(1, n_segments)), len(factors)]
-    return [list(factors[start:stop]) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    return [list(factors[start:stop]) for start, stop in pairwise(cuts)]
 
 
 def _transform(algebra: Algebra, run: list[Factor], width: int) -> np.ndarray:

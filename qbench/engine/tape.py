@@ -128,9 +128,8 @@ class Tape:
             self.record(new.copy_, old)
             return
         # `copy_` crawls over short runs, where one index for each row is several times faster.
-        order = torch.arange(width, device=self.device).as_strided(
-            *zip(*_trailing(axes, width), strict=True)
-        )
+        lengths, steps = zip(*_trailing(axes, width), strict=True)
+        order = torch.arange(width, device=self.device).as_strided(lengths, steps)
         rows = old.as_strided((old.numel() // width, width), (width, 1))
         if new.dtype == torch.float32:  # The only type for which index_select is fast here.
             self.record(torch.index_select, rows, 1, order.flatten(), out=new.view(-1, width))

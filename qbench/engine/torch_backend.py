@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from math import ceil
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from qbench.engine.evaluation import (
     StatevectorEvaluation,
 )
 from qbench.engine.forward import Batch, DataPass, Need, Widths
-from qbench.engine.ordering import SAMPLES, Workload
+from qbench.engine.ordering import MODELS, SAMPLES, Workload
 from qbench.engine.per_sample import align
 from qbench.engine.program import Given, Varies, is_noiseless
 from qbench.engine.routes import Plan, Route, choose_plan
@@ -31,7 +32,8 @@ from qbench.engine.tape import Tape
 from qbench.errors import QbenchError, UnsupportedError
 
 CACHED_VISITS = 50  # About how often ten models use each sample in a default run.
-SLOWEST_STEP_SECONDS = 120.0  # For ten models; a default run would take ten hours.
+SLOWEST_STEP_SECONDS = 15.0  # For ten models; a default run would take two hours.
+SINGLE_PASS_STEPS = 100  # One pass over the samples may take as long as this many steps.
 ALWAYS_SIMULATED_QUBITS = 16  # Without noise.
 _CACHE_FRIENDLY_REALS = 2**22
 
@@ -68,7 +70,7 @@ class TorchBackend(Backend):
     ) -> "TorchSimulation":
         source = self.source(samples)
         return TorchSimulation(
-            self, samples, source, *self.plan(source, len(samples) * repeated, with_shots)
+            self, samples, source, *self.plan(source, len(samples), repeated, with_shots)
         )
 
     def source(self, samples: Samples) -> Source:
@@ -85,14 +87,24 @@ class TorchBackend(Backend):
         slots, data = align(circuits, channels)
         return Source(torch.from_numpy(data), None, slots)
 
-    def plan(self, source: Source, n_cached: int, with_shots: bool) -> tuple[Plan, bool]:
-        """The cheapest plan, and whether it caches: it does if `n_cached` samples fit."""
-        plan = self._plan(source, Workload(CACHED_VISITS, with_shots)) if n_cached else None
-        cached = plan is not None and plan.cached_reals * n_cached <= self.budget / 2
-        if plan is None or not cached:
-            plan = self._plan(source, Workload(1, with_shots))
-        self._require_affordable(plan)
-        return plan, cached
+    def plan(
+        self, source: Source, count: int, repeated: bool, with_shots: bool
+    ) -> tuple[Plan, bool]:
+        """The cheapest plan for `count` samples, and whether it caches them."""
+        if not repeated:  # Every model sees each sample once.
+            plan = self._plan(source, Workload(MODELS, with_shots, 20 if count > 256 else 1))
+            self._require_affordable(plan, plan.time(count) / SINGLE_PASS_STEPS)
+            return plan, False
+        plan = self._plan(source, Workload(CACHED_VISITS, with_shots))
+        if (cache := plan.cached_reals * count) <= self.budget / 2:
+            self._require_affordable(plan, plan.seconds)
+            return plan, True
+        hint = ""
+        if plan.seconds <= SLOWEST_STEP_SECONDS and plan.least_reals <= cache:
+            hint = f"With --memory {ceil(self._gigabytes(cache))} its states fit the cache. "
+        plan = self._plan(source, Workload(1, with_shots))
+        self._require_affordable(plan, plan.seconds, hint)
+        return plan, False
 
     def _plan(self, source: Source, workload: Workload) -> Plan:
         key = (workload, source.slots, source.states is not None)
@@ -102,21 +114,23 @@ class TorchBackend(Backend):
             )
         return self._plans[key]
 
-    def _require_affordable(self, plan: Plan) -> None:
+    def _require_affordable(self, plan: Plan, seconds: float, hint: str = "") -> None:
         promised = plan.route != "network" and self.program.n_qubits <= ALWAYS_SIMULATED_QUBITS
-        if plan.least_reals <= self.budget / 2 and (
-            promised or plan.seconds <= SLOWEST_STEP_SECONDS
-        ):
+        if plan.least_reals <= self.budget / 2 and (promised or seconds <= SLOWEST_STEP_SECONDS):
             return
-        gigabytes = 2.0 * min(plan.least_reals, 10**300) * self.dtype.itemsize / 1e9
         raise UnsupportedError(
             f"This {self.program.n_qubits}-qubit circuit is too costly to simulate: about "
-            f"{gigabytes:.2g} GB and {plan.seconds:.2g} s for each step of ten models, against a "
-            f"budget of {self.hardware.memory_gb:g} GB (--memory) and {SLOWEST_STEP_SECONDS:g} s. "
-            "What fits: deep circuits on up to about 10 qubits with noise or "
-            f"{ALWAYS_SIMULATED_QUBITS} without, and wider ones with a few layers of gates between "
-            "neighbours. Try pca=8 in the encoder's spec, a smaller --size, or --noise none."
+            f"{self._gigabytes(plan.least_reals):.2g} GB and {plan.seconds:.3g} s for each step of "
+            f"ten models, against a budget of {self.hardware.memory_gb:g} GB (--memory) and "
+            f"{SLOWEST_STEP_SECONDS:g} s. {hint}What fits: deep circuits on up to about 9 qubits "
+            f"with noise or {ALWAYS_SIMULATED_QUBITS} without, and wider ones with a few layers of "
+            "gates between neighbours. Try pca=8 in the encoder's spec, a smaller --size, or "
+            "--noise none."
         )
+
+    def _gigabytes(self, reals: int) -> float:
+        """The budget under which this much fits: half is for the cache, and half for work."""
+        return 2.0 * min(reals, 10**300) * self.dtype.itemsize / 1e9
 
     def recording(
         self, schedule: Schedule, batch: Batch | int, widths: Widths

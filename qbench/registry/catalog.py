@@ -43,6 +43,11 @@ class Catalog:
             if isinstance(value, str) and (name := parse_spec(value).name).endswith(".py"):
                 self._load(Path(name))
 
+    def listed(self, files: Iterable[str]) -> list[Entry]:
+        """Every entry, and those of these files. A file's lone function is taken for an encoder."""
+        lone = [Path(name) for name in files if not self._load(Path(name))[1]]
+        return [*self.entries.values(), *(self._from_file("encoder", path)[0] for path in lone)]
+
     def choose(self, kind: Kind, value: Any) -> list[Choice]:
         """The choices that a spec, a factory or a ready object stands for."""
         if isinstance(value, Choice):

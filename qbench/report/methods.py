@@ -60,7 +60,11 @@ def _noises(series: Sequence[Series]) -> str:
     names = []
     for name, found in grouped(series, lambda one: one.cell.noise).items():
         levels = [float(f"{one.noise_level:.2g}") for one in found if one.noise_level]
-        names.append(f"{name} (mean infidelity per gate {_numbers(levels)})" if levels else name)
+        facts = [
+            found[0].noise_help.rstrip("."),
+            f"mean infidelity per gate {_numbers(levels or [0])}",
+        ]
+        names.append(f"{name} ({'; '.join(filter(None, facts))})" if levels else name)
     return listing(names, EVERY)
 
 

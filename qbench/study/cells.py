@@ -39,6 +39,7 @@ class Drafted:
     job_for: Callable[[dict[int, StoredRun]], Job]
     noise_level: float | None = None
     notes: tuple[str, ...] = ()
+    noise_help: str = ""
 
 
 class TaskCells:
@@ -135,7 +136,9 @@ class TaskCells:
                 self.grid.test_shots,
             )
 
-        return Drafted(drafts, job_for, heats[0].classifier.noise_level, tuple(notes))
+        return Drafted(
+            drafts, job_for, heats[0].classifier.noise_level, tuple(notes), noise.entry.summary
+        )
 
     def _heats(
         self, cell: Cell, encoder: Choice, ansatz: Choice, noise: Choice, base: Recipe
@@ -173,7 +176,8 @@ class TaskCells:
                 ]
                 if seed == 0 and scale == 1 and data.n_blank and pool.encoder.signed:
                     notes.append(
-                        f"{data.n_blank:,} rows of {cell.dataset} are blank, with every feature zero; as amplitudes they are |0…0⟩."
+                        f"Blank rows in {cell.dataset}, with every feature zero: {data.n_blank:,}. "
+                        "As amplitudes they are |0…0⟩."
                     )
         return list(heats.values()), marks, notes
 

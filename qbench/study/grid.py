@@ -59,14 +59,15 @@ def resolve_grid(settings: Settings, catalog: Catalog) -> Grid:
     controls = [
         name for name in get_args(Control) if not name or {name, "all"} & set(settings.controls)
     ]
+    noise = _choices(catalog, "noise", settings.noise)
     ramps = map(parse_shots, settings.test_shots)
     grid = Grid(
         settings,
         _choices(catalog, "encoder", encoders),
         _choices(catalog, "ansatz", settings.ansatz),
         _choices(catalog, "dataset", settings.dataset),
-        _choices(catalog, "noise", settings.noise),
-        _choices(catalog, "noise", settings.test_noise),
+        noise,
+        _choices(catalog, "noise", settings.test_noise, taken=noise),
         {text: parse_shots(text) for text in settings.shots},
         [None if ramp is None else round(ramp.end) for ramp in ramps],
         parse_noise_schedule(settings.noise_schedule),
@@ -76,8 +77,10 @@ def resolve_grid(settings: Settings, catalog: Catalog) -> Grid:
     return grid
 
 
-def _choices(catalog: Catalog, kind: Kind, values: Sequence[Any]) -> list[Choice]:
-    """The choices, each under a label of its own."""
+def _choices(
+    catalog: Catalog, kind: Kind, values: Sequence[Any], taken: Sequence[Choice] = ()
+) -> list[Choice]:
+    """The choices, each under a label of its own, unless it is one of those `taken`."""
     choices: list[Choice] = []
     for value in values:
         if isinstance(value, Mapping):
@@ -86,7 +89,8 @@ def _choices(catalog: Catalog, kind: Kind, values: Sequence[Any]) -> list[Choice
             ]
         else:
             choices += catalog.choose(kind, value)
-    seen: Counter[str] = Counter()
+    keys = {_key(choice) for choice in choices}
+    seen = Counter(choice.label for choice in taken if _key(choice) not in keys)
     labelled = []
     for choice in choices:
         seen[choice.label] += 1
@@ -125,4 +129,4 @@ class Materials:
 
 
 def _key(choice: Choice) -> tuple:
-    return choice.entry.kind, choice.label, choice.entry.origin
+    return choice.entry.factory, repr(choice.options)

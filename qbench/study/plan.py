@@ -1,4 +1,4 @@
-"""What a command will do: its cells, the runs that are already stored, and the jobs for the rest."""
+"""What a command will do: its cells, the runs already stored, and the jobs for the rest."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -79,8 +79,8 @@ def _fill(plan: Plan, suite: Suite, store: Store | None) -> None:
 
 
 def stopped(cell: Cell, error: Exception) -> CellOutcome:
-    status = "skipped" if isinstance(error, UnsupportedError) else "failed"
-    return CellOutcome(cell=cell, status=status, reason=str(error))
+    skipped = isinstance(error, UnsupportedError)
+    return CellOutcome(cell=cell, status="skipped" if skipped else "failed", reason=str(error))
 
 
 def _cells(
@@ -117,4 +117,9 @@ def _add_cell(
     plan.jobs += [PlannedJob(cell, job, job.estimate()) for job in jobs]
     planned.update(ids)
     plan.notes += drafted.notes
-    return CellOutcome(cell=cell, run_ids=tuple(ids), noise_level=drafted.noise_level)
+    return CellOutcome(
+        cell=cell,
+        run_ids=tuple(ids),
+        noise_level=drafted.noise_level,
+        noise_help=drafted.noise_help,
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def fit_encoder(choice: Choice, task: Task, recipe: Recipe) -> tuple[Encoder, Fe
 
     def build(options: FeatureOptions) -> Encoder:
         features = fit_features(task, fold, options)
-        context = {"shape": features.shape, "seed": recipe.seed}
+        context: dict[str, Any] = {"shape": features.shape, "seed": recipe.seed}
         if choice.takes("train"):
             context["train"] = TrainingSplit(
                 features.transform(task.x[fold.train]), task.y[fold.train]

@@ -41,7 +41,8 @@ def announce(plan: Plan, console: Console, workers: int = 1) -> None:
     for note in plan.notes:
         console.print(Text(f"Note: {note}", "yellow"))
     models = sum(len(planned.job.drafts) for planned in plan.jobs)
-    summary = f"{len(plan.outcomes):,} cells: {models:,} models to train, {len(plan.stored):,} already stored."
+    summary = f"{len(plan.outcomes):,} cells: {models:,} models to train, "
+    summary += f"{len(plan.stored):,} already stored."
     if circuits := sum(planned.estimate.circuits for planned in plan.jobs):
         summary += f" {circuits:,} circuits to run."
     if plan.jobs:

@@ -79,7 +79,7 @@ class QuantumJob(Job):
                     rivals, key=lambda one: one.at_best("validation_loss")
                 )
                 spent[entrant.seed] = spent[entrant.seed] + self._training_cost(entrant, shifts)
-        results = {}
+        results: dict[int, StoredRun] = {}
         for heat in self.heats:
             if winners := [one for one in finalists.values() if one.heat is heat]:
                 results |= self._test(heat, winners)
@@ -260,9 +260,9 @@ class QuantumJob(Job):
         assert isinstance(backend, TorchBackend)
         for classifier in heat.other_noise.values():
             other = TorchBackend(classifier, self.hardware)
-            other.plan(other.source(few), 0, False)
+            other.plan(other.source(few), len(heat.test), False, False)
         with_shots = regimen.shots is not None and not regimen.joint
-        plan, _ = backend.plan(backend.source(few), len(heat.fit), with_shots)
+        plan, _ = backend.plan(backend.source(few), len(heat.fit), True, with_shots)
         passes = 1 + regimen.joint * self._shifts(backend) / 3
         judged = regimen.epochs * (
             len(entrant.validation.rows) + regimen.on_test * len(entrant.test.rows)

@@ -63,7 +63,8 @@ class Command:
         if self.store:
             self.store.require_writable()
         announce(plan, console, workforce.workers)
-        runs, errors = dict(plan.stored), {}
+        runs = dict(plan.stored)
+        errors: dict[str, QbenchError] = {}
         with Tracker(plan, console).showing() as tracker:
             for planned, outcome in execute(plan.jobs, workforce, tracker.advance):
                 if isinstance(outcome, QbenchError):

@@ -11,7 +11,14 @@ from qbench.records import Manifest, Study
 from qbench.study.store import Store, write_whole
 
 LEDGER = ".qbench-files.json"  # The hashes of what qbench has written here, by relative path.
-MAIN_VIEWS = ("report.md", "report.tex", "report.html", "results.csv", "baselines.csv")
+MAIN_VIEWS = (
+    "report.md",
+    "report.tex",
+    "report.html",
+    "results.csv",
+    "baselines.csv",
+    "comparisons.csv",
+)
 _LEDGER_TYPE = TypeAdapter(dict[str, list[str]])
 
 

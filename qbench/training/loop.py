@@ -223,12 +223,9 @@ def train(
             points[-1]["test_accuracy"] = test_judge(
                 trainer.parameters, shape, regimen.head, regimen.test_shots
             ).accuracy
-        better = scores.loss < lowest
-        lowest[better], best_epoch[better], best[better] = (
-            scores.loss[better],
-            epoch,
-            trainer.parameters[better],
-        )
+        better = np.flatnonzero(scores.loss < lowest).tolist()
+        lowest[better], best_epoch[better] = scores.loss[better], epoch
+        best[better] = trainer.parameters[better]
     curves = {name: np.stack([point[name] for point in points]) for name in points[0]}
     return History(curves, best_epoch, best, trainer.parameters)
 

@@ -13,7 +13,7 @@ from qbench.circuits.channels import Channels
 from qbench.circuits.classifier import build_ansatz, build_classifier
 from qbench.circuits.encoder import Samples, build_encoder
 from qbench.circuits.resources import count_resources
-from qbench.engine.backend import DEFAULT_MEMORY_GB, Backend, Hardware
+from qbench.engine.backend import DEFAULT_MEMORY_GB, Backend, Hardware, Simulation
 from qbench.engine.choose import make_backend
 from qbench.engine.seen import SeenSamples
 from qbench.engine.shots import Shots
@@ -65,7 +65,8 @@ class QCNN(nn.Module):
         super().__init__()
         if n_features < 1 or n_classes < 2 or seed < 0:
             raise QbenchError(
-                f"A QCNN needs n_features ≥ 1, n_classes ≥ 2 and seed ≥ 0, not {n_features}, {n_classes} and {seed}."
+                "A QCNN needs n_features ≥ 1, n_classes ≥ 2 and seed ≥ 0, "
+                f"not {n_features}, {n_classes} and {seed}."
             )
         catalog = Catalog()
         catalog.load_files([encoder, ansatz, noise])
@@ -75,7 +76,7 @@ class QCNN(nn.Module):
             raise QbenchError(
                 "pca is fitted on a training split: use qbench.run, or reduce the features first."
             )
-        context = {"shape": shape, "seed": seed}
+        context: dict[str, Any] = {"shape": shape, "seed": seed}
         if train is not None:
             x, y = train
             context["train"] = TrainingSplit(self._prepared(x).double().numpy(), np.asarray(y))
@@ -154,24 +155,24 @@ class QCNN(nn.Module):
             )
         if x.ndim == 2 and not len(x):
             return self.weights.new_empty(1, 0, len(self.readouts))
-        backend, features = self._backend(train_inputs), x.detach().to("cpu", torch.float64).numpy()
-        if (
-            isinstance(backend, TorchBackend)
-            and torch.is_grad_enabled()
-            and not (train_inputs or self._encoder.per_sample)
-        ):
-            if self._seen is None or self._seen.backend is not backend:
-                self._seen = SeenSamples(backend, self._encoder)
-            simulation, rows = self._seen.load(features, count is not None)
-        else:
-            simulation = backend.load(self._encoder.encode(features), with_shots=count is not None)
-            rows = torch.arange(len(x), device=backend.device)
+        backend = self._backend(train_inputs)
+        simulation, rows = self._load(backend, x, with_shots=count is not None)
         if train_inputs and self._encoder.inputs:
             simulation.inputs = x.to(backend.device, backend.dtype)
         shots, weights = Shots(count, [rng]) if count else None, self._all_weights()
         return simulation.expectations(weights[None].to(backend.device), rows[None], shots).to(
             weights.device
         )
+
+    def _load(self, backend: Backend, x: Tensor, with_shots: bool) -> tuple[Simulation, Tensor]:
+        features, training = x.detach().to("cpu", torch.float64).numpy(), torch.is_grad_enabled()
+        fixed_inputs = not x.requires_grad and not self._encoder.per_sample
+        if training and fixed_inputs and isinstance(backend, TorchBackend):
+            if self._seen is None or self._seen.backend is not backend:
+                self._seen = SeenSamples(backend, self._encoder)
+            return self._seen.load(features, with_shots)
+        simulation = backend.load(self._encoder.encode(features), training, with_shots and training)
+        return simulation, torch.arange(len(x), device=backend.device)
 
     def _logits(self, expectations: Tensor) -> Tensor:
         return logits(expectations, self.head_matrix[None], self.head_bias, self._head)[0]
