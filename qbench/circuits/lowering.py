@@ -1,13 +1,25 @@
 """Lowering a circuit, with no optimisation, to the gates that get noise and are counted."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
 from qiskit import transpile
-from qiskit.circuit import CircuitInstruction, Gate, Instruction, Operation, QuantumCircuit, Qubit
-from qiskit.circuit.library import StatePreparation
+from qiskit.circuit import (
+    CircuitInstruction,
+    EquivalenceLibrary,
+    Gate,
+    Instruction,
+    Operation,
+    ParameterVector,
+    QuantumCircuit,
+    Qubit,
+    SessionEquivalenceLibrary,
+)
+from qiskit.circuit.library import StatePreparation, UGate
 from qiskit.transpiler import TranspilerError
+from qiskit.transpiler.passes import BasisTranslator
 
 from qbench.circuits.amplitude import preparation_angles, preparation_circuit
 from qbench.circuits.channels import STANDARD_GATES, Channels, Qubits
@@ -30,10 +42,25 @@ def lower(circuit: QuantumCircuit, channels: Channels) -> QuantumCircuit:
         if present <= basis:
             break
         try:
-            return transpile(lowered, basis_gates=[*sorted(basis), "delay"], optimization_level=0)
+            return BasisTranslator(_equivalences(), [*sorted(basis), "delay"])(lowered)
         except TranspilerError:
             continue
     return lowered
+
+
+@cache
+def _equivalences() -> EquivalenceLibrary:
+    """Qiskit's rules, which cannot reach RY and RZ alone without this one."""
+    library, (theta, phi, lam) = (
+        EquivalenceLibrary(base=SessionEquivalenceLibrary),
+        ParameterVector("u", 3),
+    )
+    rule = QuantumCircuit(1, global_phase=(phi + lam) / 2)
+    rule.rz(lam, 0)
+    rule.ry(theta, 0)
+    rule.rz(phi, 0)
+    library.add_equivalence(UGate(theta, phi, lam), rule)
+    return library
 
 
 def _candidate_bases(noisy: set[str]) -> Iterator[set[str]]:

@@ -61,7 +61,7 @@ def _shots(value: Any) -> list:
 
 
 def _tasks(value: Any) -> list:
-    """ "6,7" and [6, 7] are each one task; ["6,7", "hardest"] is two."""
+    """The values "6,7" and [6, 7] are each one task; ["6,7", "hardest"] is two."""
     if not isinstance(value, list | tuple):
         return [value]
     if value and not any(
@@ -71,6 +71,12 @@ def _tasks(value: Any) -> list:
     return list(
         dict.fromkeys(",".join(map(str, v)) if isinstance(v, list | tuple) else v for v in value)
     )
+
+
+def _backend(value: Any) -> Any:
+    if value not in ("torch", "aer") and not hasattr(value, "run"):
+        raise ValueError("it should be torch, aer or, from Python, a V2 sampler")
+    return value
 
 
 def _number(value: Any) -> Any:
@@ -173,7 +179,7 @@ class Settings(BaseModel):
         "gain", "Replication", "plain is the study's head, without gain."
     )
 
-    backend: Any = _setting(
+    backend: Annotated[Any, BeforeValidator(_backend)] = _setting(
         "torch", "Machine", "torch, or aer to run every circuit with real shots."
     )
     device: str = _setting("cpu", "Machine", "cpu or cuda.", pattern=r"^(cpu|cuda(:\d+)?)$")

@@ -1,0 +1,188 @@
+"""Runs are never lost, and never stale."""
+
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qbench
+from qbench.study import store
+from qbench.study.jobs import Job
+
+PLUGIN = """
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+import qbench
+
+def mine(n_features):
+    circuit = QuantumCircuit(n_features)
+    for qubit, angle in enumerate(ParameterVector("a", n_features)):
+        circuit.ry(angle, qubit)
+    return qbench.Encoding(circuit, angles=lambda x: 3 * x)
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a small command, and returns how many models it trained."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "qbench.report.files.render_files",
+        lambda study: {"report.md": str(sorted(study.runs)).encode()},
+    )
+    trained, really_run = [], Job.run
+    monkeypatch.setattr(
+        Job, "run", lambda job, *rest: trained.extend(job.drafts) or really_run(job, *rest)
+    )
+
+    def command(**settings):
+        trained.clear()
+        qbench.run(
+            **{
+                "encoders": "angle",
+                "size": 2,
+                "seeds": 2,
+                "epochs": 1,
+                "baselines": "none",
+                "out": "out",
+                "quiet": True,
+            }
+            | settings
+        )
+        return len(trained)
+
+    return command
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_only_what_is_missing_is_trained(run):
+    assert [run(), run(), run(seeds=5), run(encoders="hybrid,angle", seeds=5)] == [2, 0, 3, 5]
+    assert run(noise="depolarizing:p1=6e-4:p2=6e-3", memory=2) == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"lr": 0.06},
+        {"epochs": 2},
+        {"shots": 99},
+        {"noise": "low"},
+        {"noise": "readout"},
+        {"ansatz": "deep"},
+        {"classes": "0,1"},
+        {"batch": 8},
+        {"head": "plain"},
+        {"encoders": "angle:scale=2"},
+        {"resample": "bilinear"},
+        {"test_shots": 4},
+        {"noise_schedule": "linear"},
+    ],
+)
+def test_every_setting_that_matters_is_part_of_a_runs_identity(run, change):
+    assert [run(), run(**change)] == [2, 2]
+
+
+def test_a_new_engine_trains_again(run, monkeypatch):
+    run()
+    monkeypatch.setattr("qbench.study.identity.ENGINE_VERSION", 99)
+    assert run() == 2
+
+
+def test_editing_a_plugin_reruns_just_what_it_affects(run):
+    counts = []
+    for text in (
+        PLUGIN,
+        PLUGIN + "# a comment",
+        PLUGIN.replace("3 * x", "2 * x"),
+        PLUGIN.replace(".ry", ".rx"),
+    ):
+        Path("mine.py").write_text(text)
+        counts.append(run(encoders="angle,mine.py"))
+    assert counts == [4, 0, 2, 2]
+
+
+def test_editing_the_data_reruns_it(run):
+    rows = [f"{a:.3f},{b:.3f},{int(a > 0.5)}" for a, b in np.random.default_rng(0).random((50, 2))]
+    counts = []
+    for lines in (rows, [*rows, ""], [*rows[:-1], "0.9,0.9,1"]):
+        Path("data.csv").write_text("\n".join(["a,b,label", *lines]))
+        counts.append(run(dataset="data.csv"))
+    assert counts == [2, 0, 2]
+
+
+def test_failures_are_not_cached(run):
+    Path("mine.py").write_text(PLUGIN.replace("3 * x", "x.missing"))
+    with pytest.warns(UserWarning, match="mine.*AttributeError"):
+        assert run(encoders="angle,mine.py") == 2
+    Path("mine.py").write_text(PLUGIN)
+    assert run(encoders="angle,mine.py") == 2
+
+
+@pytest.mark.parametrize("suffix", ["json", "npz"])
+def test_a_truncated_file_is_named_and_trained_again(run, suffix):
+    run()
+    (path,) = Path("out/runs").glob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(qbench.QbenchError, match=f"{path.name} is damaged"):
+        store.Store(Path("out")).study()
+    assert [run(), run()] == [2, 0]
+
+
+def test_a_newer_format_is_refused(run):
+    run()
+    (path,) = Path("out/runs").glob("*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(qbench.QbenchError, match="newer qbench"):
+        run()
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_disk_that_refuses_leaves_earlier_results_intact(run, monkeypatch, code):
+    run()
+    before = contents("out")
+
+    def refuse(descriptor):
+        raise OSError(code, os.strerror(code))
+
+    with monkeypatch.context() as patch, pytest.raises(qbench.QbenchError, match=os.strerror(code)):
+        patch.setattr(os, "fsync", refuse)
+        run(seeds=3)
+    assert contents("out") == before
+    assert run(seeds=3) == 1
+
+
+def test_files_that_qbench_did_not_write_are_never_replaced(run):
+    run()
+    Path("out/report.md").write_text("my edits")
+    with pytest.raises(qbench.QbenchError, match=r"report\.md is not as qbench wrote it"):
+        run(seeds=3)
+    assert Path("out/report.md").read_text() == "my edits"
+
+
+def test_a_new_command_keeps_earlier_runs(run):
+    run()
+    before = contents("out/runs")
+    run(encoders="hybrid")
+    assert before.items() <= contents("out/runs").items()
+    assert [len(store.Store(Path("out")).study(every).runs) for every in (False, True)] == [2, 4]
+
+
+def test_format_1_still_opens_and_predicts(tmp_path):
+    from sklearn.datasets import load_iris
+
+    from qbench.report.files import render_files
+
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "stored")
+    study = store.Store(folder).study()
+    assert b"angle" in render_files(study)["report.md"]
+    loaded, iris = qbench.load(folder, encoder="angle"), load_iris()
+    arrays = study.runs[loaded.run.id].arrays
+    predictions = loaded.predict(iris.data[arrays["test_index"]])
+    assert list(predictions) == [loaded.run.class_names[index] for index in arrays["predictions"]]
