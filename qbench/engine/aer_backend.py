@@ -22,6 +22,8 @@ from qbench.engine.shots import Shots, shift_rule
 from qbench.errors import QbenchError, UnsupportedError
 
 WIDEST_DENSITY_MATRIX, WIDEST_EXACT_DENSITY_MATRIX, WIDEST_STATEVECTOR = 10, 13, 24
+# Aer seeds a call's circuits 2113 apart and their trajectories 1 apart, so more would overlap.
+_TRAJECTORIES = 2048
 _NOISELESS = "qbench-noiseless"  # Aer gives a labelled gate no noise.
 
 
@@ -138,6 +140,9 @@ class AerSimulation(Simulation):
         readouts, method = self.backend.classifier.readouts, None
         if (sampler := self.backend.sampler) is None:
             method = self._method(WIDEST_DENSITY_MATRIX)
+            if method != "density_matrix" and not self._noiseless and shots > _TRAJECTORIES:
+                parts = [min(_TRAJECTORIES, left) for left in range(shots, 0, -_TRAJECTORIES)]
+                return np.average([self._sampled(rows, values, n, stream) for n in parts], 0, parts)
             # A seeded sampler repeats its draws, so every call gets a seed of its own.
             options = {"backend_options": self._options(method)}
             sampler = SamplerV2(seed=int(stream.integers(2**62)), options=options)

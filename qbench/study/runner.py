@@ -53,7 +53,7 @@ class Command:
     ) -> None:
         self.suite: Suite = load_suite(str(suite) if suite else None, settings)
         self.store = None if out is None else Store(out)
-        self.text = _command_text(settings, suite, out)
+        self._arguments = settings, suite, out
 
     def run(self, workforce: Workforce, console: Console) -> Study:
         if self.store:
@@ -77,15 +77,15 @@ class Command:
         outcomes = [_after_errors(outcome, errors) for outcome in plan.outcomes]
         require_a_quantum_cell(outcomes)
         used = {id: runs[id] for outcome in outcomes for id in outcome.run_ids}
-        study = Study((self._manifest(plan, outcomes),), used)
+        study = Study((self._manifest(plan, outcomes, workforce),), used)
         if self.store:
             publish(self.store, study, study.manifests[0])
         return study
 
-    def _manifest(self, plan: Plan, outcomes: list[CellOutcome]) -> Manifest:
+    def _manifest(self, plan: Plan, outcomes: list[CellOutcome], workforce: Workforce) -> Manifest:
         parts = self.suite.parts
         return Manifest(
-            command=self.text,
+            command=_command_text(*self._arguments, workforce),
             title=self.suite.title,
             description=self.suite.description,
             sections=tuple(
@@ -114,13 +114,18 @@ def _after_errors(outcome: CellOutcome, errors: dict[str, QbenchError]) -> CellO
     return outcome if error is None else stopped(outcome.cell, error)
 
 
-def _command_text(settings: Mapping[str, Any], suite: str | Path | None, out: Path | None) -> str:
+def _command_text(
+    settings: Mapping[str, Any], suite: str | Path | None, out: Path | None, workforce: Workforce
+) -> str:
     """The command line that repeats a run, or the Python call where it was given objects."""
     checked = make_settings(settings)
     every = checked.as_text()
     given = ({"suite": str(suite)} if suite else {}) | {
         key: every[key] for key in every if key in settings
     }
+    # The number of threads can change rounding, and with it the draws.
+    given |= {"workers": workforce.workers} if workforce.workers > 1 else {}
+    given |= {"threads": workforce.threads} if workforce.threads else {}
     if checked.holds_objects:
         return f"qbench.run({', '.join(f'{key}={value!r}' for key, value in given.items())})"
     words = ["qbench", "run"]
