@@ -15,7 +15,7 @@ from qbench.data.features import FeatureOptions, fit_features
 from qbench.data.task import Task
 from qbench.engine.backend import Hardware
 from qbench.errors import QbenchError, UnsupportedError
-from qbench.records import Cell, Run, StoredRun
+from qbench.records import Cell, Resources, Run, StoredRun
 from qbench.registry.choice import Choice
 from qbench.study.grid import Grid, Materials
 from qbench.study.identity import run_id, versions
@@ -111,9 +111,11 @@ class TaskCells:
         recipe = {kind: _stored_spec(choice) for kind, choice in names.items()} | {
             "head": settings.head
         }
-        resources = count_resources(heats[0].classifier, heats[0].fit)
+        resources: dict[int, Resources] = {}
+        for heat in reversed(heats):  # The first for each seed has the spec's own scale.
+            resources |= dict.fromkeys(heat.arrays, count_resources(heat.classifier, heat.fit))
         drafts = [
-            self._draft(seed, (*common, *marks[seed]), resources=resources, recipe=recipe)
+            self._draft(seed, (*common, *marks[seed]), resources=resources[seed], recipe=recipe)
             for seed in range(settings.seeds)
         ]
         hardware = Hardware(device=settings.device, memory_gb=settings.memory)
