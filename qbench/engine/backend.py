@@ -26,6 +26,11 @@ class Hardware:
     device: str = "cpu"
     memory_gb: float = DEFAULT_MEMORY_GB
 
+    @property
+    def budget(self) -> float:
+        """The memory, in real numbers."""
+        return self.memory_gb * 1e9 / self.dtype.itemsize
+
 
 class Measurement(Protocol):
     @property

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 
 from qbench.engine.in_place import SMALLEST_STATE, StatesInPlace
-from qbench.engine.kernels import Product, samples_last
+from qbench.engine.kernels import Product, has_inner_stack, samples_last
 from qbench.engine.leaves import BuiltLeaves, state_leaves, table_leaves
 from qbench.engine.network import State
 from qbench.engine.program import Varies
@@ -76,8 +76,7 @@ class ForwardPass:
     def fill(self, banks: list[torch.Tensor], rows: torch.Tensor) -> None:
         """Take these rows of each bank as the samples."""
         if self.in_place:
-            self.in_place.bank = banks[0].flatten(1)
-            self.in_place.rows.copy_(rows)
+            self.in_place.fill(banks[0].flatten(1), rows)
             return
         for bank, buffer in zip(banks, self.sample_inputs, strict=True):
             torch.index_select(bank, 0, rows, out=buffer)
@@ -143,7 +142,7 @@ class ForwardPass:
             return value
         other = self.values.get(stack.operands[1 - side].stack)
         inner_stack = self.twin(stack, 1 - side) is not None or bool(
-            other and other.layout[-2:] == [STACK, SAMPLE]
+            other and has_inner_stack(other)
         )
         legs = sorted(value.legs, key=lambda label: label in stack.labels)
         copy = self.tape.copy(value, samples_last(value.labels, legs, inner_stack))

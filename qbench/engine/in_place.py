@@ -11,10 +11,10 @@ SMALLEST_STATE = 1024
 
 
 class StatesInPlace:
-    """Stands in for an operand. Set `bank`, `[all samples, size]`, and `rows` before a pass."""
+    """Stands in for an operand."""
 
     def __init__(self, tape: Tape, models: int, samples: int, legs: list[Label]) -> None:
-        self.tape, self.legs = tape, legs
+        self.tape, self.legs, self._samples = tape, legs, samples
         self.bank = torch.empty(0)
         self.rows = torch.zeros(models * samples, dtype=torch.long)
         self._starts = torch.arange(models + 1) * samples
@@ -23,11 +23,18 @@ class StatesInPlace:
             warnings.simplefilter("ignore")
             self._pattern(1)
 
+    def fill(self, bank: Tensor, rows: Tensor) -> None:
+        """Take these rows of `[all samples, size]` as the samples."""
+        if len(bank) < self._samples:  # A sparse row cannot have more entries than columns.
+            bank, rows = bank[rows], torch.arange(len(rows))
+        self.bank = bank
+        self.rows.copy_(rows)
+
     def overlaps(self, observables: Labelled) -> Labelled:
         """Each model's observable with each of its samples."""
         self._observables = self.tape.arranged(observables, [STACK, MODEL, *self.legs])
         matrix = self._observables.data.view(len(self._starts) - 1, -1)
-        result = self.tape.empty((1, len(matrix), len(self.rows) // len(matrix)), self.tape.real)
+        result = self.tape.empty((1, len(matrix), self._samples), self.tape.real)
         self.tape.record(self._overlaps, matrix, result.view(-1))
         return Labelled(result, (STACK, MODEL, SAMPLE))
 

@@ -136,23 +136,15 @@ class Product:
         if view is not None and (side == self.large or not prefer_rows or view.stride(2) == 1):
             return view, free
         if any(label not in operand.labels for label in batch):
-            operand = Labelled(
-                operand.aligned(batch + free + inner).expand(
-                    [self.sizes[x] for x in batch + free + inner]
-                ),
-                (*batch, *free, *inner),
-            )
-            self._copies.append(copy := self.tape.copy(operand, operand.labels))
-            return copy.data.view(
-                prod(self.sizes[x] for x in batch), -1, prod(self.sizes[x] for x in inner)
-            ), free
+            labels = (*batch, *free, *inner)
+            repeated = operand.aligned(labels).expand([self.sizes[label] for label in labels])
+            self._copies.append(copy := self.tape.copy(Labelled(repeated, labels), labels))
+            return _copied_view(copy, [batch, free, inner], self.sizes), free
         keeps_samples_last = SAMPLE in free and operand.layout[-1] == SAMPLE
         if not keeps_samples_last:
             free.sort(key=lambda label: (label not in BATCH, -self.due.get(label, 0)))
         self._replace(side, batch + inner + free if keeps_samples_last else batch + free + inner)
-        view = _view(self.operands[side], [batch, free, inner], self.sizes)
-        assert view is not None
-        return view, free
+        return _copied_view(self.operands[side], [batch, free, inner], self.sizes), free
 
     def _labels_to_repeat_over(
         self, large: Labelled, small: Labelled, batch: list[Label]
@@ -187,6 +179,12 @@ def _view(
         if any(n == 1 or step == 1 for n, step in zip(shape[1:], view.stride()[1:], strict=True))
         else None
     )
+
+
+def _copied_view(copy: Labelled, groups: list[list[Label]], sizes: Mapping[Label, int]) -> Tensor:
+    view = _view(copy, groups, sizes)
+    assert view is not None, "the copy was laid out for this view"
+    return view
 
 
 def has_inner_stack(tensor: Labelled) -> bool:

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from qbench.circuits.encoder import Encoder
-from qbench.engine.torch_backend import TorchBackend, TorchSimulation
+from qbench.engine.torch_backend import TorchBackend
+from qbench.engine.torch_simulation import TorchSimulation
 
 MOST_SAMPLES = 100_000
 

@@ -1,34 +1,29 @@
 """Turning one cell of a grid into drafts of its runs, and into the jobs that finish them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import ceil
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
-from qbench.analysis.collisions import StateProbe, require_data_to_survive
-from qbench.circuits.classifier import Classifier, build_ansatz, build_classifier
-from qbench.circuits.resources import count_resources
 from qbench.data.features import FeatureOptions, fit_features
 from qbench.data.task import Task
 from qbench.engine.backend import Hardware
-from qbench.errors import QbenchError, UnsupportedError
-from qbench.records import Cell, Resources, Run, StoredRun
+from qbench.errors import UnsupportedError
+from qbench.records import Cell, Run, StoredRun
 from qbench.registry.choice import Choice
 from qbench.study.grid import Grid, Materials
+from qbench.study.heats import HeatBuilder
 from qbench.study.identity import run_id, versions
 from qbench.study.jobs import BaselineJob, Job
-from qbench.study.pools import Pool, Recipe, build_pool, fit_encoder, recipes_by_seed
-from qbench.study.quantum_job import Heat, QuantumJob
+from qbench.study.quantum_job import QuantumJob
 from qbench.training.baselines import Examples
-from qbench.training.loop import Entrant, Regimen, Split
+from qbench.training.loop import Regimen
 from qbench.training.schedules import Ramp
-from qbench.training.streams import stream
 
 DEFAULT_STEPS = 500
-TUNED_RATES, TUNED_SCALES = (1.0, 1 / 3, 3.0), (1.0, 0.5, 2.0)  # Multiples of the settings.
 
 
 @dataclass(frozen=True)
@@ -43,11 +38,11 @@ class Drafted:
 
 
 class TaskCells:
-    """Drafts the cells of one task, which share encoded samples wherever they can."""
+    """Drafts the cells of one task."""
 
     def __init__(self, grid: Grid, task: Task, materials: Materials) -> None:
         self.grid, self.task, self.materials, self.settings = grid, task, materials, grid.settings
-        self._pools: dict[tuple[str, Recipe], Pool] = {}
+        self.heats = HeatBuilder(grid, task, materials)
 
     def regimen(self, shots: Ramp | None) -> Regimen:
         settings = self.settings
@@ -86,154 +81,32 @@ class TaskCells:
 
     def quantum(self, cell: Cell, encoder: Choice, ansatz: Choice, noise: Choice) -> Drafted:
         settings, regimen = self.settings, self.regimen(self.grid.shots[cell.shots])
-        base = Recipe(
-            (0,),
-            shuffle=cell.control == "shuffled-pixels",
-            disentangle=cell.control == "no-entanglement",
-        )
-        ansatz = self.matched(ansatz, encoder)
-        if base.disentangle:
-            require_data_to_survive(
-                fit_encoder(encoder, self.task, replace(base, disentangle=False))[0]
-            )
-        heats, marks, notes = self._heats(cell, encoder, ansatz, noise, base)
+        ansatz, test_shots = self.heats.matched(ansatz, encoder), self.grid.test_shots
+        lineup = self.heats.lineup(cell, encoder, ansatz, noise)
         # What a foreign sampler does is unknown, so its runs are never taken from the store.
         backend = settings.backend if isinstance(settings.backend, str) else uuid4()
-        common = (
-            self.task.fingerprint,
-            regimen,
-            backend,
-            self.grid.test_shots,
-            cell.control,
-            settings.tune,
-        )
-        names = {"encoder": encoder, "ansatz": ansatz, "noise": noise}
-        recipe = {kind: _stored_spec(choice) for kind, choice in names.items()} | {
-            "head": settings.head
+        common = [self.task.fingerprint, regimen, backend, test_shots, cell.control, settings.tune]
+        specs: dict[str, Any] = {
+            choice.entry.kind: _stored_spec(choice) for choice in (encoder, ansatz, noise)
         }
-        resources: dict[int, Resources] = {}
-        for heat in reversed(heats):  # The first for each seed has the spec's own scale.
-            resources |= dict.fromkeys(heat.arrays, count_resources(heat.classifier, heat.fit))
+        recipe = {"head": settings.head} | specs
         drafts = [
-            self._draft(seed, (*common, *marks[seed]), resources=resources[seed], recipe=recipe)
-            for seed in range(settings.seeds)
+            self._draft(seed, common + ingredients, resources=lineup.resources[seed], recipe=recipe)
+            for seed, ingredients in lineup.ingredients.items()
         ]
-        hardware = Hardware(device=settings.device, memory_gb=settings.memory)
-
-        def job_for(wanted: dict[int, StoredRun]) -> Job:
-            own = (
-                replace(heat, entrants=[e for e in heat.entrants if e.seed in wanted])
-                for heat in heats
-            )
-            n_classes = len(self.task.class_names)
-            running = [heat for heat in own if heat.entrants]
-            return QuantumJob(
-                wanted,
-                running,
-                regimen,
-                settings.backend,
-                hardware,
-                n_classes,
-                noise.label,
-                self.grid.test_shots,
-            )
-
-        return Drafted(
-            drafts, job_for, heats[0].classifier.noise_level, tuple(notes), noise.entry.summary
+        heats = list(lineup.heats.values())
+        job = QuantumJob(
+            drafts={},
+            heats=heats,
+            regimen=regimen,
+            backend=settings.backend,
+            hardware=Hardware(device=settings.device, memory_gb=settings.memory),
+            n_classes=len(self.task.class_names),
+            noise=noise.label,
+            test_shots=test_shots,
         )
-
-    def _heats(
-        self, cell: Cell, encoder: Choice, ansatz: Choice, noise: Choice, base: Recipe
-    ) -> tuple[list[Heat], list[list], list[str]]:
-        """The heats, what decides each seed's result in them, and notes for the report."""
-        settings = self.settings
-        rates = [settings.lr * factor for factor in (TUNED_RATES if settings.tune else (1.0,))]
-        heats: dict[Recipe, Heat] = {}
-        marks: list[list] = [[rates] for _ in range(settings.seeds)]
-        scales, notes = self._scales(encoder, base) if settings.tune else ([1.0], [])
-        for scale in scales:
-            for seed, recipe in enumerate(
-                recipes_by_seed(encoder, self.task, settings.seeds, replace(base, scale=scale))
-            ):
-                pool = self.pool(encoder, recipe)
-                if recipe not in heats:
-                    heats[recipe] = self._heat(
-                        pool, ansatz, noise, scale * encoder.preprocessing.get("scale", 1.0)
-                    )
-                heat, data = heats[recipe], pool.folds[seed % len(self.task.folds)]
-                splits = [data.train, data.validation]
-                if cell.control == "shuffled-labels":
-                    rng = stream(seed, "labels")
-                    splits = [Split(split.rows, rng.permutation(split.labels)) for split in splits]
-                heat.entrants += [
-                    Entrant(seed, lr, splits[0], splits[1], data.test) for lr in rates
-                ]
-                heat.arrays[seed] = data.arrays
-                others = {label: other.fingerprint for label, other in heat.other_noise.items()}
-                marks[seed] += [
-                    heat.classifier.fingerprint,
-                    data.digest,
-                    others,
-                    self.grid.test_shots and noise.label,
-                ]
-                if seed == 0 and scale == 1 and data.n_blank and pool.encoder.signed:
-                    notes.append(
-                        f"Blank rows in {cell.dataset}, with every feature zero: {data.n_blank:,}. "
-                        "As amplitudes they are |0…0⟩."
-                    )
-        return list(heats.values()), marks, notes
-
-    def _scales(self, encoder: Choice, base: Recipe) -> tuple[list[float], list[str]]:
-        """The scales to try, less those that the encoder ignores or rejects."""
-        scales, notes = [1.0], []
-        first = recipes_by_seed(encoder, self.task, self.settings.seeds, base)[0]
-        plain = self.pool(encoder, first).fit
-        for scale in TUNED_SCALES[1:]:
-            try:
-                pool = self.pool(encoder, replace(first, scale=scale))
-                StateProbe(pool.encoder).require_finite_angles(pool.fit, pool.test)
-            except QbenchError as error:
-                notes.append(f"Tuning left out the scale {scale:g} for {encoder.label}: {error}")
-                continue
-            if not pool.fit.same_as(plain):
-                scales.append(scale)
-        return scales, notes
-
-    def _heat(self, pool: Pool, ansatz: Choice, noise: Choice, scale: float) -> Heat:
-        built = build_ansatz(ansatz, pool.encoder.circuit.num_qubits, len(self.task.class_names))
-
-        def under(choice: Choice) -> Classifier:
-            return build_classifier(pool.encoder, built, self.materials.channels(choice))
-
-        others = {
-            other.label: under(other)
-            for other in self.grid.test_noise
-            if other.label != noise.label
-        }
-        return Heat(under(noise), others, pool.fit, pool.test, [], scale, {})
-
-    def pool(self, encoder: Choice, recipe: Recipe) -> Pool:
-        if (encoder.label, recipe) not in self._pools:
-            self._pools[encoder.label, recipe] = build_pool(encoder, self.task, recipe)
-        return self._pools[encoder.label, recipe]
-
-    def matched(self, ansatz: Choice, encoder: Choice) -> Choice:
-        """Under `weights=match`, every model gets as many weights as the largest needs."""
-        if ansatz.options.get("weights") != "match":
-            return ansatz
-        totals, own = [], {}
-        for rival in self.grid.encoders:
-            try:
-                recipe = recipes_by_seed(rival, self.task, self.settings.seeds, Recipe((0,)))[0]
-                built = self.pool(rival, recipe).encoder
-            except QbenchError:
-                if rival is encoder:
-                    raise
-                continue  # Its own cell reports the error.
-            own[rival.label] = len(built.weights)
-            plain = build_ansatz(ansatz, built.circuit.num_qubits, len(self.task.class_names))
-            totals.append(own[rival.label] + plain.circuit.num_parameters)
-        return ansatz.with_options(weights=max(totals) - own[encoder.label])
+        level = heats[0].classifier.noise_level
+        return Drafted(drafts, job.for_seeds, level, tuple(lineup.notes), noise.entry.summary)
 
     def _draft(self, seed: int, ingredients: Sequence[Any], **fields: Any) -> StoredRun:
         task, index = self.task, seed % len(self.task.folds)

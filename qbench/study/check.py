@@ -120,7 +120,7 @@ class _Examination:
         self.few = self.finish(np.vstack([random, self.data[:2]]))
         self.samples = self.encoder.encode(self.few)
         ansatz = build_ansatz(
-            subject.cells.matched(subject.ansatz, subject.encoder),
+            subject.cells.heats.matched(subject.ansatz, subject.encoder),
             self.encoder.circuit.num_qubits,
             len(self.task.class_names),
         )
@@ -175,7 +175,7 @@ class _Examination:
             raise QbenchError(f"A run would skip this encoder. {error}") from None
         seeds = cells.settings.seeds
         recipe = recipes_by_seed(subject.encoder, self.task, seeds, Recipe((0,)))[0]
-        pool = cells.pool(subject.encoder, recipe)
+        pool = cells.heats.pool(subject.encoder, recipe)
         StateProbe(pool.encoder).require_finite_angles(pool.fit, pool.test)
         self.resources = drafted.drafts[0].run.resources or self.resources
         self.seconds = estimate.seconds

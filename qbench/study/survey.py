@@ -6,8 +6,8 @@ from qbench.circuits.classifier import build_ansatz, build_classifier
 from qbench.circuits.resources import count_resources
 from qbench.records import Cell, Resources
 from qbench.registry.catalog import Catalog
-from qbench.study.cells import TaskCells
 from qbench.study.grid import Materials, resolve_grid
+from qbench.study.heats import HeatBuilder
 from qbench.study.pools import Recipe
 from qbench.study.settings import Settings
 
@@ -16,11 +16,11 @@ def survey_resources(settings: Settings) -> list[tuple[Cell, Resources]]:
     grid, materials = resolve_grid(settings.model_copy(update={"seeds": 1}), Catalog()), Materials()
     rows = []
     for dataset, task in materials.tasks(grid):
-        cells = TaskCells(grid, task, materials)
+        heats = HeatBuilder(grid, task, materials)
         for ansatz, noise, encoder in product(grid.ansatzes, grid.noise, grid.encoders):
-            pool = cells.pool(encoder, Recipe((0,)))
+            pool = heats.pool(encoder, Recipe((0,)))
             built = build_ansatz(
-                cells.matched(ansatz, encoder),
+                heats.matched(ansatz, encoder),
                 pool.encoder.circuit.num_qubits,
                 len(task.class_names),
             )

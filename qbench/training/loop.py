@@ -42,6 +42,11 @@ class Regimen:
     def test_shots(self) -> int | None:
         return None if self.shots is None else round(self.shots.end)
 
+    @property
+    def needs_shifts(self) -> bool:
+        """Whether gradients need each rotation's shifted values, sample by sample."""
+        return self.shots is not None and not self.joint
+
     def shots_at(self, epoch: int) -> int | None:
         return None if self.shots is None else round(self.shots.at(epoch, self.epochs))
 

@@ -6,13 +6,14 @@ import numpy as np
 import oracle
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import zz_feature_map
 
 import qbench
 from qbench.engine.backend import Hardware
+from qbench.engine.shots import Shots
 from qbench.engine.torch_backend import TorchBackend
 
 NOISY = "depolarizing:p1=0.02:p2=0.07"
@@ -159,3 +160,47 @@ def test_a_wide_circuit_matches_its_closed_form():
     x = torch.rand(4, 256, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     expected = torch.cos(torch.pi * x[:, -1] + model.weights[1::2].sum())
     torch.testing.assert_close(model.expectations(x)[:, 0], expected)
+
+
+@settings(max_examples=12)
+@example(123, (3, 50), False)
+@given(SEEDS, st.sampled_from([(10, 32), (3, 50), (17, 5), (1, 130)]), st.booleans())
+def test_full_size_batches(seed, shape, noisy):
+    """Kernels and layouts depend on the batch's shape, and on whether shifts are wanted."""
+    rng = np.random.default_rng(seed)
+    encoder, ansatz = oracle.random_parts(rng, 6, 12, trainable=seed % 3 == 0)
+    encoder = [encoder, encoder, "angle:qubits=6", "hybrid", "hybrid:qubits=5", "hybrid:qubits=3"][
+        seed % 6
+    ]
+    ansatz = (
+        ansatz
+        if callable(encoder)
+        else ["qcnn", "deep", "qcnn:overlap=true:readouts=2"][rng.integers(3)]
+    )
+    model = qbench.QCNN(
+        encoder, 12, ansatz=ansatz, noise=NOISY if noisy else "none", seed=seed
+    ).double()
+    x, rows = rng.random((40, 12)), rng.integers(40, size=shape)
+    which, where = (rng.integers(n) for n in shape)
+    weights = torch.tensor(rng.normal(size=(shape[0], len(model._classifier.weights))))
+    weights[which] = torch.cat([model.weights, model.encoder_weights]).detach()
+    direction = torch.nn.functional.normalize(
+        torch.tensor(rng.normal(size=weights.shape[1])), dim=0
+    )
+
+    def values():
+        return oracle.model_values(model, x[[rows[which, where]]], *[CHANNELS] * noisy).sum()
+
+    value = values()
+    slope = oracle.directional_derivative(
+        model, values, direction.split([len(model.weights), len(model.encoder_weights)])
+    )
+    backend = TorchBackend(model._classifier, Hardware())
+    for repeated in (False, True):
+        for shots in (None, Shots(10**9, rng.spawn(shape[0]))):
+            simulation = backend.load(model._encoder.encode(x), repeated, bool(shots))
+            z, pull_back = simulation.linearise(weights.float(), torch.tensor(rows), shots)
+            upstream = torch.zeros_like(z)
+            upstream[which, where] = 1
+            ours = [z[which, where].sum(), pull_back(upstream)[which].double() @ direction]
+            np.testing.assert_allclose(ours, [value, slope], atol=5e-4 if shots else 1e-5, rtol=0)
