@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
+from qbench.study.store import Store
+
 ZZ = """
 from qiskit.circuit.library import zz_feature_map
 
@@ -32,10 +34,24 @@ def ring(n_features: int):
         circuit.cx(qubit, (qubit + 1) % (n_features // 2))
     return circuit
 """
+REWRITTEN_ANGLE = """
+from math import pi
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+
+def turn(n_features: int):
+    circuit = QuantumCircuit(n_features)
+    for qubit in reversed(range(n_features)):
+        circuit.u(Parameter(f"pixel_{qubit}") * pi, 0, 0, qubit)
+    return circuit
+"""
 COMMANDS = [
     "",
     "--dataset mnist",
     "--dataset mnist --size 8",
+    "--dataset mnist --size 8 --memory 0.25 --encoders hybrid --seeds 1 --epochs 1",
+    "--dataset mnist --encoders angle",
+    "--dataset mnist --encoders turn.py",
     "--dataset mnist --encoders hybrid",
     "--dataset mnist --encoders ring.py",
     "--dataset mnist --encoders zz.py:pca=8",
@@ -54,6 +70,7 @@ COMMANDS = [
 
 def write_inputs(folder: Path) -> None:
     (folder / "zz.py").write_text(ZZ)
+    (folder / "turn.py").write_text(REWRITTEN_ANGLE)
     (folder / "ring.py").write_text(REWRITTEN_HYBRID)
     for rows, columns in ((100_000, 16), (2500, 100), (2500, 1024), (25_000, 100)):
         rng = np.random.default_rng(0)
@@ -70,11 +87,10 @@ def measure(flags: str, folder: Path, out: str) -> list[str]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"qbench run {flags} failed.")
-    return [
-        f"`qbench run {flags}`".replace(" `", "`"),
-        f"{time.perf_counter() - start:.1f}",
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
-    ]
+    seconds, runs = time.perf_counter() - start, Store(folder / out).study().runs.values()
+    training = sum(stored.run.seconds for stored in runs if stored.run.resources)
+    name = f"qbench run {flags}".strip()
+    return [f"`{name}`", f"{seconds:.1f}", f"{training:.2f}", f"{usage.ru_maxrss * 1024 / 1e9:.2f}"]
 
 
 def main() -> None:
@@ -84,10 +100,10 @@ def main() -> None:
     print(
         tabulate(
             lines,
-            ["Command", "Seconds", "Peak GB"],
+            ["Command", "Seconds", "Of which QCNNs", "Peak GB"],
             "pipe",
             disable_numparse=True,
-            colalign=["left", "right", "right"],
+            colalign=["left", "right", "right", "right"],
         )
     )
 

@@ -26,15 +26,15 @@ class NetworkEvaluation:
     ) -> None:
         self.backend, self.contraction = backend, contraction
         self._fill, self._angles, self._token = fill, angles, object()
-        self._result = self._read(self._forward(angles))
+        self.result = self._read(self._forward(angles))
 
     @property
     def probabilities(self) -> Tensor:
-        return self._result
+        return self.result
 
     @property
     def expectations(self) -> Tensor:
-        return self._result @ self.backend.signs
+        return self.result @ self.backend.signs
 
     @property
     def columns(self) -> Columns:
@@ -78,12 +78,9 @@ class NetworkEvaluation:
         pairs = zip(inside, self.columns.moments(outside), strict=True)
         return Moments(*(torch.cat(pair, 1) for pair in pairs))
 
-    def shifted_probabilities(self) -> Tensor:
-        return self._shifted_results()
-
-    def _shifted_results(self) -> Tensor:
-        entries = torch.eye(self._result.shape[-1]).to(self._result)
-        pulls = [self.shifts(entry.expand_as(self._result)).clone() for entry in entries]
+    def shifted_results(self) -> Tensor:
+        entries = torch.eye(self.result.shape[-1]).to(self.result)
+        pulls = [self.shifts(entry.expand_as(self.result)).clone() for entry in entries]
         slope, mean = torch.stack(pulls, -1).unbind(1)
         return torch.stack([mean + slope, mean - slope], 1)
 
@@ -91,7 +88,7 @@ class NetworkEvaluation:
         """Shifting a gate outside the light cone changes nothing, but its shots are still noisy."""
         if not (count := len(self.columns.of_rotations) - len(self.contraction.shifted)):
             return None
-        value = (self._result * cotangent).sum(-1)
+        value = (self.result * cotangent).sum(-1)
         pair = torch.stack([torch.zeros_like(value), value], 1)
         return pair[:, :, None].expand(-1, -1, count, -1)
 
@@ -123,20 +120,14 @@ class OneReadoutEvaluation(NetworkEvaluation):
 
     @property
     def probabilities(self) -> Tensor:
-        return self._as_probabilities(self._result)
+        return (1 + self.result * self.backend.signs.T) / 2
 
     @property
     def expectations(self) -> Tensor:
-        return self._result
+        return self.result
 
     def cotangent(self, upstream: Tensor) -> Tensor:
         return upstream
-
-    def shifted_probabilities(self) -> Tensor:
-        return self._as_probabilities(self._shifted_results())
-
-    def _as_probabilities(self, z: Tensor) -> Tensor:
-        return (z * self.backend.signs.T).add_(1).div_(2)
 
 
 class StatevectorEvaluation(NetworkEvaluation):
@@ -173,14 +164,14 @@ class StatevectorEvaluation(NetworkEvaluation):
     def moments(self, cotangent: Tensor) -> Moments:
         return self.columns.moments(self.shifts(cotangent))
 
-    def shifted_probabilities(self) -> Tensor:
+    def shifted_results(self) -> Tensor:
         return self._shifted
 
     @cached_property
     def _shifted(self) -> Tensor:
         shared, per_sample = self._angles
         steps = pi / 2 * torch.eye(len(self.columns.of_rotations)).to(shared)
-        models, samples, outcomes = self._result.shape
+        models, samples, outcomes = self.result.shape
         shifted = shared.new_empty(models, 2 * len(steps), samples, outcomes)
         for index, step in enumerate(torch.cat([steps, -steps])):
             moved = None if per_sample is None else per_sample + step[shared.shape[1] :]
@@ -209,6 +200,10 @@ class ChunkedEvaluation:
     ) -> None:
         self._models, self._samples = models, samples
         self._chunks = [[evaluate(some, part) for part in samples] for some in models]
+
+    @property
+    def result(self) -> Tensor:
+        return self._joined(lambda chunk, _: chunk.result, 1)
 
     @property
     def probabilities(self) -> Tensor:
@@ -240,8 +235,8 @@ class ChunkedEvaluation:
         )
         return Moments(*self.columns.summed(joined).unbind(1))
 
-    def shifted_probabilities(self) -> Tensor:
-        return self._joined(lambda chunk, _: chunk.shifted_probabilities(), 3)
+    def shifted_results(self) -> Tensor:
+        return self._joined(lambda chunk, _: chunk.shifted_results(), 3)
 
     def _each(self, function: Callable) -> list[list]:
         return [

@@ -12,7 +12,7 @@ from qbench.engine.tape import BATCH, LONG_RUN, MODEL, SAMPLE, STACK, Label, Lab
 
 # Up to this many products per sample, loops along the samples beat a matrix product for each.
 ELEMENTWISE_WORK = 256
-_FEW_ELEMENTS = 8192
+_FEW_ELEMENTS, _SMALLEST_REPEATED_MATRIX = 8192, 1024
 
 
 @dataclass
@@ -154,6 +154,8 @@ class Product:
         rest = [label for label in large.layout if label not in batch and sizes[label] > 1]
         runs = [i for i in range(1, len(rest)) if (rest[i] in summed) != (rest[i - 1] in summed)]
         if len(runs) < 2 or prod(sizes[label] for label in rest[runs[-1] :]) < LONG_RUN:
+            return []
+        if prod(sizes[label] for label in rest[runs[-2] :]) < _SMALLEST_REPEATED_MATRIX:
             return []
         extra = rest[: runs[-2]]
         repeats = prod(sizes[label] for label in extra if label not in summed)

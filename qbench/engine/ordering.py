@@ -17,6 +17,7 @@ from qbench.engine.program import Varies
 # Plans are priced for a step of this size, so they do not depend on the number of seeds.
 MODELS, SAMPLES = 10, 32
 MULTIPLY_SECONDS, ELEMENT_SECONDS = 2e-11, 2e-10
+ROW_SECONDS = 3e-9  # BLAS's cost for each row of a large operand, which hurts if rows are short.
 _SAMPLE, _MODEL, COMPLEX = int(Varies.SAMPLE), int(Varies.MODEL), 4
 
 Order = list[tuple[int, int]]  # Pairs of nodes: the leaves, then each result in turn.
@@ -63,6 +64,8 @@ class Workload:
             moved += 2 * copies[flags] * 2.0 ** max(both - common, 0)
             width = 2 if flags & COMPLEX else 1
             work = copies[flags] * 2.0**both * width * MULTIPLY_SECONDS + moved * ELEMENT_SECONDS
+            if (larger := max(len(a.bits), len(b.bits))) > 6 and common and flags & _SAMPLE:
+                work += copies[flags] * 2.0 ** min(larger - common, 200) * ROW_SECONDS
             return work * width * (1 + bool(a.flags & _MODEL) + bool(b.flags & _MODEL))
 
         return seconds

@@ -21,13 +21,22 @@ class Shots:
     count: int
     streams: Sequence[np.random.Generator]
 
-    def frequencies(self, probabilities: Tensor) -> Tensor:
-        """Draw outcomes on the last axis; the first axis is the model."""
-        exact = probabilities.cpu().numpy().astype(np.float64).clip(0)
-        exact /= exact.sum(axis=-1, keepdims=True)
-        for stream, own in zip(self.streams, exact, strict=True):
+    def estimate(self, exact: Tensor, signs: Tensor) -> Tensor:
+        """Z values from drawn shots. The first axis is the model.
+
+        The last axis of `exact` holds the outcomes' probabilities or, for one readout, its ⟨Z⟩.
+        """
+        values = exact.cpu().numpy().astype(np.float64)
+        if values.shape[-1] == 1:
+            ups = np.clip((1 + values) / 2, 0, 1)
+            for stream, own in zip(self.streams, ups, strict=True):
+                own[...] = stream.binomial(self.count, own)
+            return torch.from_numpy(2 * ups / self.count - 1).to(exact)
+        values = values.clip(0)
+        values /= values.sum(axis=-1, keepdims=True)
+        for stream, own in zip(self.streams, values, strict=True):
             own[...] = stream.multinomial(self.count, own)
-        return torch.from_numpy(exact / self.count).to(probabilities)
+        return torch.from_numpy(values / self.count).to(exact) @ signs
 
     def perturb(self, mean: Tensor, spread: Tensor) -> Tensor:
         """Add Gaussian noise whose variance is `spread` / (2 · shots)."""
@@ -59,10 +68,11 @@ class Columns:
     def gather(self, values: Tensor) -> Angles:
         """From `[models, rotations, samples]`."""
         values = self.summed(values)
-        total = values.new_zeros(len(values), self.shared + self.per_sample, values.shape[2])
-        total.scatter_add_(1, self.of_rotations[:, None].expand_as(values), values)
-        per_sample = total[:, self.shared :].mT if self.per_sample else None
-        return Angles(total[:, : self.shared].sum(-1), per_sample)
+        total = values.new_zeros(values.shape[0], self.shared + self.per_sample, values.shape[2])
+        total.scatter_add_(1, self.of_rotations.view(-1, 1).expand_as(values), values)
+        if not self.per_sample:
+            return Angles(total.squeeze(2), None)
+        return Angles(total[:, : self.shared].sum(-1), total[:, self.shared :].mT)
 
 
 class Moments(NamedTuple):
@@ -84,8 +94,8 @@ class Shiftable(Protocol):
 
     def moments(self, cotangent: Tensor) -> Moments: ...
 
-    def shifted_probabilities(self) -> Tensor:
-        """`[models, 2, rotations, samples, outcomes]`, at +π/2 and at −π/2."""
+    def shifted_results(self) -> Tensor:
+        """`[models, 2, rotations, samples, ...]`: what `Shots.estimate` takes, at +π/2 and −π/2."""
 
 
 def shift_rule(shifted: Tensor, cotangent: Tensor) -> Tensor:
@@ -101,7 +111,7 @@ def sampled_gradient(
     columns = evaluation.columns
     per_gate = 2 * upstream.shape[1] * shots.count
     if per_gate < GAUSSIAN_SHOTS_PER_GATE or shots.count < GAUSSIAN_SHOTS_PER_CIRCUIT:
-        values = shots.frequencies(evaluation.shifted_probabilities()) @ signs
+        values = shots.estimate(evaluation.shifted_results(), signs)
         return columns.gather(shift_rule(values, upstream)[:, 0])
     # One shot scores h, the upstream weights times its Z values. With the means m ± d at the two
     # shifts, the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).

@@ -157,7 +157,7 @@ class TorchSimulation(Simulation):
 class SampledMeasurement:
     def __init__(self, evaluation: Evaluation, signs: Tensor, shots: Shots) -> None:
         self._evaluation, self._signs, self._shots = evaluation, signs, shots
-        self.expectations = shots.frequencies(evaluation.probabilities) @ signs
+        self.expectations = shots.estimate(evaluation.result, signs)
 
     def gradient(self, upstream: Tensor) -> Angles:
         return sampled_gradient(self._evaluation, upstream, self._signs, self._shots)
