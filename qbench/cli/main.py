@@ -1,5 +1,6 @@
 """The `qbench` command. Heavy libraries are imported by the subcommand that needs them."""
 
+import io
 import os
 import sys
 import warnings
@@ -43,6 +44,8 @@ def qbench(
 def main() -> None:
     # On a busy machine, OpenMP's long spinning can slow small steps a hundredfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal has × and ⟨Z⟩.
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from qiskit.circuit import Parameter, QuantumCircuit
 
 import qbench
 
 Pair = tuple[int, int]
-Weights = Annotated[int, Field(ge=0, le=100_000)] | Literal["match"] | None
+Weights = Annotated[int, Field(ge=0, le=10_000)] | Literal["match"] | None
+Readouts = Annotated[int, Field(ge=1, le=10)] | None
 Repeats = Annotated[int, Field(ge=1, le=100)]
 BLOCK_WEIGHTS, DEEP_WEIGHTS = 4, 5
 
@@ -22,7 +23,7 @@ def qbench_ansatzes() -> dict[str, Callable]:
 
 def qcnn(
     n_qubits: int,
-    readouts: PositiveInt | None = None,
+    readouts: Readouts = None,
     overlap: bool = False,
     shared: bool = True,
     reps: Repeats = 1,
@@ -59,7 +60,7 @@ def qcnn(
 
 
 def deep(
-    n_qubits: int, readouts: PositiveInt | None = None, depth: Repeats = 2, weights: Weights = None
+    n_qubits: int, readouts: Readouts = None, depth: Repeats = 2, weights: Weights = None
 ) -> qbench.Ansatz:
     """The study's QCNNDeep: `depth` blocks of RY, RZ, CX and RZZ per pair, with no sharing.
 
