@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -74,16 +73,7 @@ def _subjects(settings: Settings) -> Iterator[_Subject]:
         materials.channels(noise)  # A bad noise model is no fault of the encoder.
     for dataset, task in materials.tasks(grid):
         cells = TaskCells(grid, task, materials)
-        for ansatz, noise, encoder in product(grid.ansatzes, grid.noise, grid.encoders):
-            cell = Cell(
-                dataset=dataset,
-                size=task.size,
-                classes=task.label,
-                encoder=encoder.label,
-                ansatz=ansatz.label,
-                noise=noise.label,
-                shots=settings.shots[0],
-            )
+        for cell, encoder, ansatz, noise in grid.cells(dataset, task):
             yield _Subject(cell, cells, encoder, ansatz, noise)
 
 

@@ -1,7 +1,7 @@
 """From settings to the things they name: encoders, ansatzes, noise models and tasks."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -12,7 +12,7 @@ from qbench.data.dataset import Dataset
 from qbench.data.sources import as_dataset
 from qbench.data.task import Task, build_task
 from qbench.limits import require_within_limit
-from qbench.records import Control
+from qbench.records import Cell, Control
 from qbench.registry.catalog import Catalog
 from qbench.registry.choice import Choice
 from qbench.registry.hooks import Kind
@@ -42,10 +42,32 @@ class Grid:
         axes = (self.encoders, self.ansatzes, self.datasets, self.noise, self.shots, self.controls)
         return prod(map(len, (*axes, settings.size, settings.classes)))
 
+    def cells(
+        self, dataset: str, task: Task, section: str = ""
+    ) -> Iterator[tuple[Cell, Choice, Choice, Choice]]:
+        """A task's quantum cells, each with its encoder, ansatz and noise."""
+        axes = (self.controls, self.ansatzes, self.shots, self.noise, self.encoders)
+        for control, ansatz, shots, noise, encoder in product(*axes):
+            cell = task_cell(
+                section,
+                dataset,
+                task,
+                encoder=encoder.label,
+                ansatz=ansatz.label,
+                noise=noise.label,
+                shots=shots,
+                control=control,
+            )
+            yield cell, encoder, ansatz, noise
+
     @property
     def origins(self) -> dict[str, str]:
         choices = [*self.encoders, *self.ansatzes, *self.datasets, *self.noise, *self.test_noise]
         return {f"{c.entry.kind} {c.spec.name}": c.entry.origin for c in choices}
+
+
+def task_cell(section: str, dataset: str, task: Task, **model: Any) -> Cell:
+    return Cell(section=section, dataset=dataset, size=task.size, classes=task.label, **model)
 
 
 def resolve_grid(settings: Settings, catalog: Catalog) -> Grid:

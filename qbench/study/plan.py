@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
 
 from qbench.data.task import Task
 from qbench.errors import QbenchError, QbenchWarning, UnsupportedError
 from qbench.records import Cell, CellOutcome, StoredRun
 from qbench.registry.catalog import Catalog
 from qbench.study.cells import Drafted, TaskCells
-from qbench.study.grid import Grid, Materials, resolve_grid
+from qbench.study.grid import Grid, Materials, resolve_grid, task_cell
 from qbench.study.jobs import Estimate, Job
 from qbench.study.store import Store
 from qbench.study.suites import Suite
@@ -87,21 +86,12 @@ def _cells(
     title: str, dataset: str, grid: Grid, task: Task, materials: Materials
 ) -> Iterator[tuple[Cell, Callable[[], Drafted]]]:
     cells = TaskCells(grid, task, materials)
-    make = partial(Cell, section=title, dataset=dataset, size=task.size, classes=task.label)
-    for control, ansatz, shots, noise, encoder in product(
-        grid.controls, grid.ansatzes, grid.shots, grid.noise, grid.encoders
-    ):
-        cell = make(
-            encoder=encoder.label,
-            ansatz=ansatz.label,
-            noise=noise.label,
-            shots=shots,
-            control=control,
-        )
+    for cell, encoder, ansatz, noise in grid.cells(dataset, task, title):
         yield cell, partial(cells.quantum, cell, encoder, ansatz, noise)
     for name in grid.settings.baselines:
         if name != "none":
-            yield make(encoder=name, classical=True), partial(cells.baseline, name)
+            cell = task_cell(title, dataset, task, encoder=name, classical=True)
+            yield cell, partial(cells.baseline, name)
 
 
 def _add_cell(

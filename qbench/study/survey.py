@@ -1,7 +1,5 @@
 """The resources of a grid's circuits, without training."""
 
-from itertools import product
-
 from qbench.circuits.classifier import build_ansatz, build_classifier
 from qbench.circuits.resources import count_resources
 from qbench.records import Cell, Resources
@@ -17,7 +15,7 @@ def survey_resources(settings: Settings) -> list[tuple[Cell, Resources]]:
     rows = []
     for dataset, task in materials.tasks(grid):
         heats = HeatBuilder(grid, task, materials)
-        for ansatz, noise, encoder in product(grid.ansatzes, grid.noise, grid.encoders):
+        for cell, encoder, ansatz, noise in grid.cells(dataset, task):
             pool = heats.pool(encoder, Recipe((0,)))
             built = build_ansatz(
                 heats.matched(ansatz, encoder),
@@ -25,13 +23,5 @@ def survey_resources(settings: Settings) -> list[tuple[Cell, Resources]]:
                 len(task.class_names),
             )
             classifier = build_classifier(pool.encoder, built, materials.channels(noise))
-            cell = Cell(
-                dataset=dataset,
-                size=task.size,
-                classes=task.label,
-                encoder=encoder.label,
-                ansatz=ansatz.label,
-                noise=noise.label,
-            )
             rows.append((cell, count_resources(classifier, pool.fit)))
     return rows
