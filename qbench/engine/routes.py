@@ -53,9 +53,6 @@ class Plan:
         """The estimated seconds to train on this many samples, counted over all models."""
         return self.seconds * samples / (MODELS * SAMPLES)
 
-    def __str__(self) -> str:
-        return f"{self.route} route, about {self.seconds / MODELS * 1e3:.2g} ms per model and step"
-
 
 def choose_plan(
     program: Program,

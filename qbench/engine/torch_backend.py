@@ -96,7 +96,7 @@ class TorchBackend(Backend):
             f"This {self.program.n_qubits}-qubit circuit is too costly to simulate: about "
             f"{self._gigabytes(plan.least_reals):.2g} GB and {plan.seconds:.3g} s for each step of "
             f"ten models, against a budget of {self.hardware.memory_gb:g} GB (--memory) and "
-            f"{SLOWEST_STEP_SECONDS:g} s. {hint}What fits: deep circuits on up to about 9 qubits "
+            f"{SLOWEST_STEP_SECONDS:g} s. {hint}What fits: deep circuits on up to about 8 qubits "
             f"with noise or {ALWAYS_SIMULATED_QUBITS} without, and wider ones with a few layers of "
             "gates between neighbours. Try pca=8 in the encoder's spec, a smaller --size, or "
             "--noise none."

@@ -39,13 +39,13 @@ class Plan:
 
 
 def make_plan(suite: Suite, store: Store | None) -> Plan:
-    """Warnings raised on the way become the plan's notes, so that the report has them too."""
+    """Warnings about the cells become the plan's notes, so that the report has them too."""
     plan = Plan()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", QbenchWarning)
         _fill(plan, suite, store)
     for warning in caught:
-        if issubclass(warning.category, QbenchWarning):
+        if warning.category is QbenchWarning:
             plan.notes.append(str(warning.message))
         else:
             warnings.warn_explicit(

@@ -1,6 +1,7 @@
 """Training a cell's QCNNs, choosing on validation data, and testing each seed's choice once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from qbench.circuits.resources import encoder_diagram
 from qbench.engine.backend import Backend, Hardware, Simulation
 from qbench.engine.choose import make_backend
 from qbench.engine.torch_backend import TorchBackend
+from qbench.errors import UnsupportedError
 from qbench.records import Epoch, Retest, StoredRun
 from qbench.study.costs import Spending, estimate_heat, training_spending
 from qbench.study.heats import Heat
@@ -89,6 +91,12 @@ class QuantumJob(Job):
     def _backend(self, classifier: Classifier, dtype: torch.dtype = torch.float32) -> Backend:
         return make_backend(self.backend, classifier, replace(self.hardware, dtype=dtype))
 
+    def _engine(self, heat: Heat, like: torch.Tensor) -> TorchBackend:
+        """The exact engine, whichever back end did the training."""
+        return TorchBackend(
+            heat.classifier, replace(self.hardware, dtype=like.dtype, device=str(like.device))
+        )
+
     def _train(self, heat: Heat, backend: Backend, advance: Advance) -> History:
         with_shots = self.regimen.needs_shifts
         full = backend.load(heat.fit, True, with_shots)
@@ -134,7 +142,7 @@ class QuantumJob(Job):
             results[seeds[place]] = completed(
                 result, arrays, test_accuracy=float(main.accuracy[place]), retests=tuple(retests)
             )
-        if self.backend == "torch":
+        with suppress(UnsupportedError):  # A sampler may run what the engine cannot.
             self._add_probes(heat, winners, parameters, results)
         return results
 
@@ -148,7 +156,7 @@ class QuantumJob(Job):
         """A few exact outputs, by which a reloaded model is known to be this one."""
         rows = np.stack([one.entrant.test.rows[:PROBES] for one in winners])
         distinct, places = np.unique(rows, return_inverse=True)
-        simulation = self._backend(heat.classifier, torch.float64).load(heat.test.take(distinct))
+        simulation = self._engine(heat, parameters).load(heat.test.take(distinct))
         every = torch.arange(len(distinct), device=parameters.device)
         outputs = (
             simulation.expectations(self._shape(heat).split(parameters)[0], every).cpu().numpy()
@@ -186,7 +194,6 @@ class QuantumJob(Job):
         heat, validation = one.heat, one.entrant.validation
         picked = np.random.default_rng(0).permutation(len(validation.rows))[: diagnostics.SAMPLES]
         samples = heat.fit.take(validation.rows[picked])
-        hardware = replace(self.hardware, device=str(one.history.best.device))
         subject = diagnostics.Subject(
             heat.classifier,
             samples,
@@ -194,7 +201,7 @@ class QuantumJob(Job):
             one.history.best[one.index],
             self._shape(heat),
             replace(self.regimen, joint=False),
-            TorchBackend(heat.classifier, hardware),
+            self._engine(heat, one.history.best),
         )
         return {
             "diagnostics": diagnostics.diagnose(subject),

@@ -95,7 +95,7 @@ class Command:
             outcomes=tuple(outcomes),
             versions=versions(),
             origins=plan.origins,
-            notes=tuple(note for note in plan.notes if not note.startswith("The stored file")),
+            notes=tuple(plan.notes),
         )
 
 

@@ -34,6 +34,10 @@ class DamagedError(QbenchError):
     """A stored file that is not as it was written."""
 
 
+class DamageWarning(QbenchWarning):
+    """A damaged file was passed over. It concerns the folder, not the results."""
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -82,7 +86,7 @@ class Store:
             try:
                 found = self._load(path, wanted) | found
             except DamagedError as error:
-                warnings.warn(str(error), QbenchWarning, stacklevel=2)
+                warnings.warn(str(error), DamageWarning, stacklevel=2)
         return found
 
     def study(self, every_command: bool = False) -> Study:
@@ -117,7 +121,7 @@ class Store:
             try:
                 batches[path] = _read(path, Batch)
             except DamagedError as error:
-                warnings.warn(str(error), QbenchWarning, stacklevel=2)
+                warnings.warn(str(error), DamageWarning, stacklevel=2)
         return batches
 
     @cached_property

@@ -249,3 +249,21 @@ def test_loading_needs_the_same_plugin_and_runs_no_stored_path(tmp_path):
         qbench.load(tmp_path, plugins={"encoder": tilt(2)})
     predictions = qbench.load(tmp_path, plugins={"encoder": tilt(3)}).predict(SPLIT[2])
     assert np.array_equal(predictions == "8", stored(results).arrays["predictions"])
+
+
+def test_a_model_trained_on_aer_notices_another_encoder(tmp_path):
+    from qbench.plugins.encoders import amplitude, hybrid
+
+    run(
+        encoders=hybrid,
+        size=2,
+        backend="aer",
+        shots=8,
+        seeds=1,
+        epochs=1,
+        train_size=4,
+        out=tmp_path,
+    )
+    assert qbench.load(tmp_path, plugins={"encoder": hybrid}).run.test_shots == 8
+    with pytest.raises(qbench.QbenchError, match="no longer build"):
+        qbench.load(tmp_path, plugins={"encoder": amplitude})

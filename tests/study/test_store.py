@@ -132,7 +132,8 @@ def test_a_truncated_file_is_named_and_trained_again(run, suffix):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(qbench.QbenchError, match=f"{path.name} is damaged"):
         store.Store(Path("out")).study()
-    assert [run(), run()] == [2, 0]
+    with pytest.warns(store.DamageWarning, match=path.name):
+        assert [run(), run()] == [2, 0]
 
 
 def test_a_newer_format_is_refused(run):
