@@ -2,6 +2,7 @@
 
 from qbench.errors import QbenchError
 
+DEFAULT_MEMORY_GB = 4.0
 LIMITS = {
     "features": 65_536,
     "qubits": 16_384,

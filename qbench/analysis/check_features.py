@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from qbench.analysis.check_probes import Observer
-from qbench.analysis.check_result import Finding, counted, name_features
+from qbench.analysis.check_result import Finding, name_features
 from qbench.errors import UnsupportedError
+from qbench.plurals import counted
 
 STATE, READOUT, ENDS = "Features reach the state", "Features reach the readout", "0 and 1 differ"
 OWN_DATA, COLLISIONS = "Features count in the data", "Other collisions"

@@ -57,7 +57,7 @@ def observe_outputs(
         return np.abs(ones - others).max(axis=(1, 2)) < SAME_OUTPUT
 
     plan = backend.load(encoder.encode(finish(sample))).plan
-    seconds = plan.seconds / 320  # A step has ten models and 32 samples.
+    seconds = plan.time(1)
     if encoder.per_sample:
         seconds += gates_per_sample(encoder, finish(sample)) * PYTHON_SECONDS_PER_GATE
     return Observer(same, _affordable(seconds, encoder))

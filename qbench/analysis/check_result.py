@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from qbench.plurals import counted
 from qbench.records import Cell, Resources
 
 Status = Literal["passed", "fault", "note", "not made"]
@@ -69,10 +70,6 @@ class CheckResult:
 
     def _messages(self, status: Status) -> list[str]:
         return [finding.message for finding in self.findings if finding.status == status]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def name_features(features: Iterable[int]) -> str:

@@ -8,7 +8,7 @@ from qiskit.circuit import QuantumCircuit
 
 from qbench.circuits.channels import no_noise
 from qbench.circuits.classifier import Classifier, build_classifier
-from qbench.circuits.encoder import Encoder, Samples
+from qbench.circuits.encoder import Encoder, Samples, typical_sample
 from qbench.circuits.lowering import expand
 from qbench.circuits.parts import Ansatz
 from qbench.engine.backend import Hardware
@@ -34,8 +34,7 @@ class StateProbe:
     @cached_property
     def widths(self) -> list[int]:
         """The sizes of the groups of entangled qubits, for a typical sample."""
-        n_features = self.encoder.n_features
-        return list(map(len, self.states(np.full((1, n_features), n_features**-0.5)).groups))
+        return list(map(len, self.states(typical_sample(self.encoder.n_features)[None]).groups))
 
     def require_finite_angles(self, *batches: Samples) -> None:
         backend = TorchBackend(self._alone, Hardware())
@@ -57,13 +56,6 @@ class StateProbe:
         return np.concatenate(verdicts)
 
 
-def with_each_feature(x: np.ndarray, values: np.ndarray | float) -> np.ndarray:
-    """`[samples, features, features]`: each sample with one feature at a time set to `values`."""
-    return np.where(
-        np.eye(x.shape[1], dtype=bool), np.broadcast_to(values, x.shape)[:, None], x[:, None]
-    )
-
-
 def require_data_to_survive(encoder: Encoder) -> None:
     """Refuse to remove an encoder's entangling gates if it has none, or would lose data."""
     x = np.random.default_rng(0).uniform(0.1, 0.9, (1, encoder.n_features))
@@ -74,7 +66,7 @@ def require_data_to_survive(encoder: Encoder) -> None:
     # A product state holds two numbers per qubit; the data survives if it moves in as many ways.
     if encoder.state is None and encoder.n_features <= 2 * circuit.num_qubits:
         states = StateProbe(encoder.disentangled()).states(
-            np.vstack([x, with_each_feature(x, x + 1e-7)[0]])
+            np.vstack([x, x + 1e-7 * np.eye(encoder.n_features)])
         )
         marginals = np.hstack(
             [states.marginal(q).reshape(len(x[0]) + 1, -1) for q in range(circuit.num_qubits)]

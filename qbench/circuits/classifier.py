@@ -11,7 +11,7 @@ import numpy as np
 from qiskit.circuit import Parameter, ParameterVector, QuantumCircuit
 
 from qbench.circuits.channels import Channels, Qubits
-from qbench.circuits.encoder import Encoder, Samples, in_natural_order, renamed
+from qbench.circuits.encoder import Encoder, Samples, in_natural_order, renamed, typical_sample
 from qbench.circuits.lowering import ONE_QUBIT_GATES, indexed, lower
 from qbench.circuits.parts import Ansatz
 from qbench.circuits.routing import route
@@ -128,7 +128,7 @@ def build_classifier(encoder: Encoder, ansatz: Ansatz, channels: Channels) -> Cl
         len(encoder.weights),
         encoder_circuit,
     )
-    probe = np.full((1, encoder.n_features), encoder.n_features**-0.5)
+    probe = typical_sample(encoder.n_features)[None]
     own = classifier.sample_circuit(encoder.encode(probe), 0) if encoder.per_sample else None
     _require_noise_to_arrive(own.compose(circuit) if own else circuit, readouts, channels)
     return classifier

@@ -115,6 +115,11 @@ class Encoder:
         return circuits
 
 
+def typical_sample(n_features: int) -> np.ndarray:
+    """Within [0, 1] and of unit length, so that any encoder accepts it."""
+    return np.full(n_features, n_features**-0.5)
+
+
 def build_encoder(choice: Choice, n_features: int, **context: Any) -> Encoder:
     """Call an encoder's factory. The context is its `shape`, `train` and `seed`."""
     require_within_limit("features", n_features)
@@ -124,7 +129,7 @@ def build_encoder(choice: Choice, n_features: int, **context: Any) -> Encoder:
     if isinstance(made, Encoding) and isinstance(made.circuit, QuantumCircuit):
         return _from_encoding(choice.owner, n_features, made)
     if callable(made):
-        probe = _sample_circuit(choice.owner, made, np.full(n_features, n_features**-0.5))
+        probe = _sample_circuit(choice.owner, made, typical_sample(n_features))
         return Encoder(choice.owner, n_features, QuantumCircuit(probe.num_qubits), per_sample=made)
     raise QbenchError(
         f"The {choice.owner} returned {type(made).__name__}. It must return a QuantumCircuit, a "

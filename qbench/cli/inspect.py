@@ -66,9 +66,9 @@ def pairs(
     from qbench.registry.catalog import Catalog
 
     catalog, listed = Catalog(), []
-    for spec, size in product(settings.dataset, settings.size):
-        choice = catalog.choose_one("dataset", spec)
-        dataset = as_dataset(choice.build())
+    choices = [catalog.choose_one("dataset", spec) for spec in settings.dataset]
+    datasets = [(choice, as_dataset(choice.build())) for choice in choices]
+    for (choice, dataset), size in product(datasets, settings.size):
         ranked = rank_pairs(dataset, settings.task_options(size, "hardest"))[:top]
         where = {"dataset": choice.label, "size": size if dataset.is_images else None}
         listed += [where | asdict(pair) for pair in ranked]
@@ -88,7 +88,7 @@ def list_plugins(
     as_json: JsonFlag = False,
 ) -> None:
     """List encoders, datasets, noise models, ansatzes and suites, with options and origin."""
-    from qbench.registry.catalog import Catalog
+    from qbench.registry.catalog import DISTRIBUTION, Catalog
     from qbench.study.suites import available_suites, shipped_file
 
     catalog = Catalog()
@@ -104,7 +104,7 @@ def list_plugins(
             {"name": entry.name, "help": entry.summary, "options": options, "origin": entry.origin}
         )
     for name, (path, table) in available_suites().items():
-        origin = "qbench-qml" if path.resolve() == shipped_file().resolve() else f"file {path}"
+        origin = DISTRIBUTION if path.resolve() == shipped_file().resolve() else f"file {path}"
         sections["suites"].append(
             {"name": name, "help": str(table.get("title", "")), "options": [], "origin": origin}
         )

@@ -16,8 +16,7 @@ from qbench.engine.angles import AngleMap, Angles
 from qbench.engine.program import Varies, compile_program
 from qbench.engine.shots import Columns, Shots, outcome_signs
 from qbench.errors import QbenchError
-
-DEFAULT_MEMORY_GB = 4.0
+from qbench.limits import DEFAULT_MEMORY_GB
 
 
 @dataclass(frozen=True)

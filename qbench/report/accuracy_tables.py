@@ -7,10 +7,11 @@ from qbench.analysis import symptoms
 from qbench.analysis.claims import Analysis, Claim, Group
 from qbench.analysis.intervals import Estimate, estimate_accuracy
 from qbench.analysis.series import Series, Stress
+from qbench.plurals import counted
 from qbench.report import words
 from qbench.report.document import Band, Bold, Table
 from qbench.report.fates import Fate, retest_fates
-from qbench.report.words import MISSING, Namer, count, distinct, grouped, marked, points, whole
+from qbench.report.words import MISSING, Namer, distinct, grouped, marked, points, whole
 
 GRID_COLUMNS = 4
 GRID_LONGEST_NAME = 24
@@ -215,8 +216,8 @@ def _caption(subject: str, namer: Namer, series: Sequence[Series], note: str) ->
     several = max(seeds) > 1
     facts = _join(
         namer.shared(),
-        count(max(seeds), "seed") if len(seeds) == 1 else "",
-        count(max(tested), "test sample") if len(tested) == 1 else "",
+        counted(max(seeds), "seed") if len(seeds) == 1 else "",
+        counted(max(tested), "test sample") if len(tested) == 1 else "",
     )
     sentences = [
         f"{subject} ({facts})." if facts else f"{subject}.",

@@ -6,10 +6,10 @@ from qbench.analysis import symptoms
 from qbench.analysis.claims import Analysis, Group
 from qbench.analysis.series import Series
 from qbench.data.splits import N_FOLDS
+from qbench.plurals import counted
 from qbench.report.words import (
     IDEAL_MARK,
     Namer,
-    count,
     distinct,
     grouped,
     listing,
@@ -51,7 +51,7 @@ def _unfinished(analysis: Analysis) -> Iterator[str]:
     for status, found in grouped(losses, lambda outcome: outcome.status).items():
         names = listing(outcome.cell.encoder for outcome in found)
         lead = "" if len({outcome.reason for outcome in found}) == 1 else "For example: "
-        yield f"{status.title()}: {count(len(found), 'cell')} of {names}. {lead}{found[0].reason}"
+        yield f"{status.title()}: {counted(len(found), 'cell')} of {names}. {lead}{found[0].reason}"
 
 
 def _evidence(encoders: list[Series]) -> Iterator[str]:

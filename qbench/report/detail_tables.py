@@ -6,6 +6,7 @@ from statistics import fmean
 
 from qbench.analysis.claims import Analysis, Claim, Group
 from qbench.analysis.series import Series
+from qbench.plurals import counted
 from qbench.records import Cell, CellOutcome, Diagnostic
 from qbench.report import words
 from qbench.report.accuracy_tables import GridRow, pivot
@@ -181,7 +182,7 @@ def unfinished_list(outcomes: Sequence[CellOutcome]) -> Bullets:
     )
     return Bullets(
         [
-            f"{status.title()}: {words.count(len(found), 'cell')} of {encoder} "
+            f"{status.title()}: {counted(len(found), 'cell')} of {encoder} "
             f"({_extent([outcome.cell for outcome in found])}). {reason}"
             for (encoder, status, reason), found in causes.items()
         ]

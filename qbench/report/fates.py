@@ -5,8 +5,9 @@ from typing import Literal, get_args
 
 from qbench.analysis.claims import Analysis, Claim, Group
 from qbench.analysis.intervals import Gap
+from qbench.plurals import counted
 from qbench.report import words
-from qbench.report.words import count, grouped, listing, marked
+from qbench.report.words import grouped, listing, marked
 
 Fate = Literal["holds", "keeps its direction unconfirmed", "is lost", "reverses"]
 
@@ -41,7 +42,7 @@ def _old_leads(fates: dict[Claim, Fate]) -> list[str]:
     tally = Counter(fates.values())
     counts = listing(f"{fate} in {tally[fate]}" for fate in get_args(Fate) if tally[fate])
     sentences = [
-        f"In {count(len(fates), 'retest')} of a lead under other noise or shots, it {counts}."
+        f"In {counted(len(fates), 'retest')} of a lead under other noise or shots, it {counts}."
     ]
     by_stress = grouped(fates, lambda claim: claim.stress)
     seen = {words.stress_name(s): {fates[c] for c in found} for s, found in by_stress.items() if s}

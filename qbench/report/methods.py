@@ -6,7 +6,8 @@ from typing import Any
 from qbench.analysis.claims import Analysis
 from qbench.analysis.series import Series
 from qbench.data.splits import N_FOLDS
-from qbench.report.words import count, distinct, grouped, listing, task_name
+from qbench.plurals import counted
+from qbench.report.words import distinct, grouped, listing, task_name
 
 EVERY = 12  # A methods section lists more names than a verdict does.
 NO_ADVANTAGE = (
@@ -170,6 +171,6 @@ def _statistics(analysis: Analysis) -> Iterator[str]:
     if analysis.claims:
         yield (
             "Differences are paired by seed and by test sample. Their intervals hold together, "
-            f"at 95%, over the {count(len(analysis.claims), 'difference')} tested for this "
+            f"at 95%, over the {counted(len(analysis.claims), 'difference')} tested for this "
             "report (a weighted Bonferroni correction)."
         )

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from qbench.analysis.claims import Analysis
+from qbench.plurals import counted
 from qbench.records import Manifest, Run, Study
 from qbench.report.document import Block, Bullets, Code, Paragraph
-from qbench.report.words import count, distinct, grouped, listing
+from qbench.report.words import distinct, grouped, listing
 
 
 def provenance(analysis: Analysis) -> Iterator[Block]:
@@ -42,13 +43,13 @@ def _aer_checks(analysis: Analysis) -> Iterator[str]:
     ]
     if gaps := [check.value for _, check in checks if check.value is not None]:
         yield (
-            f"Cross-check against Qiskit Aer, in {count(len(gaps), 'cell')}: the largest "
+            f"Cross-check against Qiskit Aer, in {counted(len(gaps), 'cell')}: the largest "
             f"difference is {max(gaps):.1e}, over ⟨Z⟩ of a trained model on a few samples."
         )
     omitted = [(series, check) for series, check in checks if check.value is None]
     for reason, cases in grouped(omitted, lambda case: case[1].omitted).items():
         names = listing(series.name for series, _ in cases)
-        yield f"Not checked against Aer in {count(len(cases), 'cell')} ({names}): {reason}"
+        yield f"Not checked against Aer in {counted(len(cases), 'cell')} ({names}): {reason}"
 
 
 def _settings(study: Study) -> Iterator[str]:

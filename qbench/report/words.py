@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from qbench.analysis.intervals import Estimate, Gap
 from qbench.analysis.series import Condition, Series, Stress
+from qbench.plurals import counted
 from qbench.records import Cell
 
 Item = TypeVar("Item")
@@ -60,10 +61,6 @@ def whole(number: float | None) -> str:
     return MISSING if number is None else f"{round(number):,}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def listing(items: Iterable[str], most: int = 4) -> str:
     names = distinct(items)
     if len(names) > most:
@@ -102,7 +99,7 @@ def stress_name(stress: Stress) -> str:
 
 
 def shots_name(shots: int | None) -> str:
-    return "exact" if shots is None else count(shots, "shot")
+    return "exact" if shots is None else counted(shots, "shot")
 
 
 class Namer:

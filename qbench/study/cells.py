@@ -72,9 +72,8 @@ class TaskCells:
         drafts = [self._draft(seed, ingredients) for seed in range(self.settings.seeds)]
 
         def job_for(wanted: dict[int, StoredRun]) -> Job:
-            folds = {
-                draft.run.fold: self._examples(draft.run.fold or 0) for draft in wanted.values()
-            }
+            used = dict.fromkeys(draft.run.fold for draft in wanted.values())
+            folds = {fold: self._examples(fold or 0) for fold in used}
             return BaselineJob(wanted, name, folds, task.shape, regimen, tune)
 
         return Drafted(drafts, job_for)

@@ -10,7 +10,7 @@ from qbench.circuits.channels import no_noise
 from qbench.circuits.classifier import circuit_digest
 from qbench.circuits.encoder import Encoder, Samples, build_encoder
 from qbench.circuits.lowering import expand
-from qbench.data.features import FeatureMap, FeatureOptions, fit_features
+from qbench.data.features import FeatureOptions, fit_features
 from qbench.data.task import Task
 from qbench.registry.choice import Choice
 from qbench.study.identity import digest
@@ -33,7 +33,6 @@ class Recipe:
 
 @dataclass(frozen=True)
 class FoldData:
-    features: FeatureMap
     train: Split
     validation: Split
     test: Split
@@ -114,7 +113,6 @@ def build_pool(choice: Choice, task: Task, recipe: Recipe) -> Pool:
             *(mark[test_rows[place]] for mark in test_marks),
         ]
         data[recipe.folds[place]] = FoldData(
-            features,
             Split(train, task.y[fold.train]),
             Split(validation, task.y[fold.validation]),
             Split(test_rows[place], task.y[fold.test]),

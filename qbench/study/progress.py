@@ -60,17 +60,11 @@ def plan_table(plan: Plan) -> Table:
     for planned in plan.jobs:
         jobs[planned.cell].append(planned.estimate)
     for outcome in plan.outcomes:
-        estimates = jobs[outcome.cell]
-        how = (
-            f"{outcome.status}: {outcome.reason}"
-            if outcome.reason
-            else estimates[0].method
-            if estimates
-            else "nothing to train"
-        )
-        seconds = (
-            describe_time(sum(estimate.seconds for estimate in estimates)) if estimates else ""
-        )
+        how, seconds = "nothing to train", ""
+        if outcome.reason:
+            how = f"{outcome.status}: {outcome.reason}"
+        elif estimates := jobs[outcome.cell]:
+            how, seconds = estimates[0].method, describe_time(sum(e.seconds for e in estimates))
         table.add_row(Text(describe_cell(outcome.cell)), Text(how), seconds)
     return table
 

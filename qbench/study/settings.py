@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from qbench.data.options import TaskOptions
 from qbench.errors import QbenchError
-from qbench.limits import LIMITS
+from qbench.limits import DEFAULT_MEMORY_GB, LIMITS
 from qbench.registry.specs import split_list, unknown
 
 DEFAULT_OUT = "qbench-results"
@@ -183,7 +183,9 @@ class Settings(BaseModel):
         "torch", "Machine", "torch, or aer to run every circuit with real shots."
     )
     device: str = _setting("cpu", "Machine", "cpu or cuda.", pattern=r"^(cpu|cuda(:\d+)?)$")
-    memory: Positive = _setting(4.0, "Machine", "The engine's budget in each process, in GB.")
+    memory: Positive = _setting(
+        DEFAULT_MEMORY_GB, "Machine", "The engine's budget in each process, in GB."
+    )
 
     def task_options(self, size: int, classes: str) -> TaskOptions:
         sizes = (self.train_size, self.validation_size, self.test_size)

@@ -13,13 +13,13 @@ from qbench.circuits.channels import Channels
 from qbench.circuits.classifier import build_ansatz, build_classifier
 from qbench.circuits.encoder import Samples, build_encoder
 from qbench.circuits.resources import count_resources
-from qbench.engine.backend import DEFAULT_MEMORY_GB, Backend, Hardware, Simulation
+from qbench.engine.backend import Backend, Hardware, Simulation
 from qbench.engine.choose import make_backend
 from qbench.engine.seen import SeenSamples
 from qbench.engine.shots import Shots
 from qbench.engine.torch_backend import TorchBackend
 from qbench.errors import QbenchError, QbenchWarning
-from qbench.limits import require_within_limit
+from qbench.limits import DEFAULT_MEMORY_GB, require_within_limit
 from qbench.records import Resources
 from qbench.registry.catalog import Catalog
 from qbench.training.parameters import Head, Init, Shape, logits
