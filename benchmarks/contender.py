@@ -9,8 +9,6 @@ import torch
 from qiskit.circuit.library import zz_feature_map
 
 from qbench import QCNN
-from qbench.engine.backend import Hardware
-from qbench.engine.torch_backend import TorchBackend
 from qbench.training.loop import Regimen, Trainer
 from qbench.training.parameters import Shape
 
@@ -47,22 +45,19 @@ def module_step(case: Case, shots: int | None) -> Step:
 
 def stacked_step(case: Case, shots: int | None) -> Step:
     model = build_model(case.encoder, case.x.shape[1], case.ansatz, case.p1, case.p2)
-    simulation = TorchBackend(model._classifier, Hardware()).load(
-        model._encoder.encode(case.x), True, bool(shots)
-    )
+    backend = model._backend(train_inputs=False)
+    simulation = backend.load(model._encoder.encode(case.x), True, bool(shots))
     models, n_weights = case.weights.shape
     regimen = Regimen(epochs=1, steps_per_epoch=1, decay="none")
     trainer = Trainer(
-        Shape(n_weights, 1, 2), regimen, range(models), [LEARNING_RATE] * models, simulation.signs
+        Shape(n_weights, 1, 2), regimen, range(models), [LEARNING_RATE] * models, torch.float32
     )
     trainer.parameters[:, :n_weights] = torch.as_tensor(case.weights)
 
     def step(rows: np.ndarray):
-        logits, gradient = trainer.gradient(
-            simulation, torch.from_numpy(rows), torch.from_numpy(case.y[rows]), shots
-        )
+        logits, gradient = trainer.gradient(simulation, torch.from_numpy(rows), case.y[rows], shots)
         trainer.update(gradient)
-        return _first_values(logits.numpy()), gradient.numpy()[:, :n_weights]
+        return _first_values(logits), gradient[:, :n_weights]
 
     return step
 

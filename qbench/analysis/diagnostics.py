@@ -165,15 +165,14 @@ def _gradient_variance(subject: Subject) -> float:
         subject.regimen,
         range(INITIALISATIONS),
         [0.0] * INITIALISATIONS,
-        subject.weights,
+        subject.weights.dtype,
     )
     rows = torch.arange(min(32, len(subject.labels)), device=subject.weights.device).expand(
         INITIALISATIONS, -1
     )
-    _, gradients = trainer.gradient(
-        subject.simulation, rows, torch.as_tensor(subject.labels).to(rows)[rows], None
-    )
-    return float(gradients[:, : subject.shape.weights].var(dim=0).mean())
+    labels = subject.labels[rows.cpu().numpy()]
+    _, gradients = trainer.gradient(subject.simulation, rows, labels, None)
+    return float(gradients[:, : subject.shape.weights].var(axis=0, ddof=1).mean())
 
 
 def _stable_shots(subject: Subject) -> float:

@@ -73,8 +73,6 @@ class Contraction(ForwardPass):
                 continue
             if stack.leaves:
                 self._add_gradient(stack, environment)
-            elif self.in_place and stack.varies == Varies.BOTH:
-                self._pull_through_states(stack, environment)
             else:
                 environment = self._like_the_value(stack, environment)
                 outer = environment.renamed(dict(enumerate(stack.labels)))
@@ -82,12 +80,6 @@ class Contraction(ForwardPass):
                     if operand.stack.varies & Varies.MODEL:
                         self._pull(stack, side, outer)
             self.tape.release(environment.data)
-
-    def _pull_through_states(self, root: Stack, environment: Labelled) -> None:
-        assert self.in_place
-        operand = next(o for o in root.operands if o.stack.varies == Varies.MODEL)
-        legs = {label: leg for leg, label in enumerate(operand.labels)}
-        self._environments[operand.stack] = self.in_place.weighted_sums(environment).renamed(legs)
 
     def _like_the_value(self, stack: Stack, environment: Labelled) -> Labelled:
         """In the layout that the forward kernel wrote, which its transposes can read as it is."""

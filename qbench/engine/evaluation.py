@@ -1,9 +1,11 @@
 """One exact forward pass, which can then be differentiated."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from math import pi
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,14 +14,52 @@ from qbench.engine.backend import Backend
 from qbench.engine.contraction import Contraction
 from qbench.engine.forward import replay
 from qbench.engine.program import Varies
-from qbench.engine.shots import Columns, Moments, shift_rule
+from qbench.engine.shots import Columns, shift_rule, with_squares
 
 
-class NetworkEvaluation:
-    """The contraction's result is the probabilities, and one pull back gives every shift.
+class Evaluation(ABC):
+    """An upstream gradient weighs the readouts' Z values, and a cotangent weighs `result`."""
 
-    An upstream gradient weighs the readouts' Z values, and a cotangent weighs the outcomes.
-    """
+    backend: Backend
+    # [models, samples, outcomes]: their probabilities, or one readout's ⟨Z⟩, for half the work.
+    result: Tensor
+
+    @property
+    def probabilities(self) -> Tensor:
+        is_z = self.result.shape[-1] == 1
+        return (1 + self.result * self.backend.signs.T) / 2 if is_z else self.result
+
+    @property
+    def expectations(self) -> Tensor:
+        return self.result if self.result.shape[-1] == 1 else self.result @ self.backend.signs
+
+    def cotangent(self, upstream: Tensor) -> Tensor:
+        return upstream if self.result.shape[-1] == 1 else upstream @ self.backend.signs.T
+
+    @property
+    def columns(self) -> Columns:
+        """In the order of `shifts`."""
+        return self.backend.columns
+
+    @abstractmethod
+    def gradient(self, upstream: Tensor) -> Angles: ...
+
+    @abstractmethod
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        """What `shift_rule` gives."""
+
+    def moments(self, cotangent: Tensor) -> np.ndarray:
+        return self.columns.moments(self.shifts(cotangent))
+
+    def shifted_results(self) -> Tensor:
+        entries = torch.eye(self.result.shape[-1]).to(self.result)
+        pulls = [self.shifts(entry.expand_as(self.result)).clone() for entry in entries]
+        slope, mean = torch.stack(pulls, -1).unbind(1)
+        return torch.stack([mean + slope, mean - slope], 1)
+
+
+class NetworkEvaluation(Evaluation):
+    """One pull back through a recorded contraction gives every shift."""
 
     def __init__(
         self, backend: Backend, contraction: Contraction, fill: Callable[[], None], angles: Angles
@@ -27,14 +67,6 @@ class NetworkEvaluation:
         self.backend, self.contraction = backend, contraction
         self._fill, self._angles, self._token = fill, angles, object()
         self.result = self._read(self._forward(angles))
-
-    @property
-    def probabilities(self) -> Tensor:
-        return self.result
-
-    @property
-    def expectations(self) -> Tensor:
-        return self.result @ self.backend.signs
 
     @property
     def columns(self) -> Columns:
@@ -57,32 +89,22 @@ class NetworkEvaluation:
             None if per_sample is None else per_sample.permute(1, 2, 0).clone(),
         )
 
-    def cotangent(self, upstream: Tensor) -> Tensor:
-        return upstream @ self.backend.signs.T
-
     def shifts(self, cotangent: Tensor) -> Tensor:
         self._pull_back(cotangent)
         replay(self.contraction.collect)
         inside, outside = self.contraction.shifts, self._outside(cotangent)
         return inside if outside is None else torch.cat([inside, outside], 2)
 
-    def moments(self, cotangent: Tensor) -> Moments:
+    def moments(self, cotangent: Tensor) -> np.ndarray:
         if self.columns.per_sample:
-            return self.columns.moments(self.shifts(cotangent))
+            return super().moments(cotangent)
         self._pull_back(cotangent)
         replay(self.contraction.summarise)
         sums, norms = self.contraction.totals[..., None]
-        inside = Moments(sums[:, 0], sums[:, 1], norms.square().sum(1))
-        if (outside := self._outside(cotangent)) is None:
-            return inside
-        pairs = zip(inside, self.columns.moments(outside), strict=True)
-        return Moments(*(torch.cat(pair, 1) for pair in pairs))
-
-    def shifted_results(self) -> Tensor:
-        entries = torch.eye(self.result.shape[-1]).to(self.result)
-        pulls = [self.shifts(entry.expand_as(self.result)).clone() for entry in entries]
-        slope, mean = torch.stack(pulls, -1).unbind(1)
-        return torch.stack([mean + slope, mean - slope], 1)
+        moments = torch.cat([sums, norms.square().sum(1, keepdim=True)], 1)
+        if (outside := self._outside(cotangent)) is not None:
+            moments = torch.cat([moments, self.columns.summed(with_squares(outside))], 2)
+        return self.columns.by_angle(moments).numpy(force=True)
 
     def _outside(self, cotangent: Tensor) -> Tensor | None:
         """Shifting a gate outside the light cone changes nothing, but its shots are still noisy."""
@@ -113,21 +135,6 @@ class NetworkEvaluation:
 
     def _on_result(self, cotangent: Tensor) -> Tensor:
         return cotangent
-
-
-class OneReadoutEvaluation(NetworkEvaluation):
-    """The contraction's result is ⟨Z⟩ alone, which is half the work of both probabilities."""
-
-    @property
-    def probabilities(self) -> Tensor:
-        return (1 + self.result * self.backend.signs.T) / 2
-
-    @property
-    def expectations(self) -> Tensor:
-        return self.result
-
-    def cotangent(self, upstream: Tensor) -> Tensor:
-        return upstream
 
 
 class StatevectorEvaluation(NetworkEvaluation):
@@ -161,8 +168,8 @@ class StatevectorEvaluation(NetworkEvaluation):
     def shifts(self, cotangent: Tensor) -> Tensor:
         return shift_rule(self._shifted, cotangent)
 
-    def moments(self, cotangent: Tensor) -> Moments:
-        return self.columns.moments(self.shifts(cotangent))
+    def moments(self, cotangent: Tensor) -> np.ndarray:
+        return Evaluation.moments(self, cotangent)
 
     def shifted_results(self) -> Tensor:
         return self._shifted
@@ -189,29 +196,19 @@ class StatevectorEvaluation(NetworkEvaluation):
         return (amplitudes.conj() * (2 * cotangent @ self._confusion.T)[:, :, None]).flatten(2)
 
 
-class ChunkedEvaluation:
+class ChunkedEvaluation(Evaluation):
     """A batch too large for the memory budget, in chunks of models and of samples."""
 
     def __init__(
         self,
+        backend: Backend,
         evaluate: Callable[[slice, slice], NetworkEvaluation],
         models: list[slice],
         samples: list[slice],
     ) -> None:
-        self._models, self._samples = models, samples
+        self.backend, self._models, self._samples = backend, models, samples
         self._chunks = [[evaluate(some, part) for part in samples] for some in models]
-
-    @property
-    def result(self) -> Tensor:
-        return self._joined(lambda chunk, _: chunk.result, 1)
-
-    @property
-    def probabilities(self) -> Tensor:
-        return self._joined(lambda chunk, _: chunk.probabilities, 1)
-
-    @property
-    def expectations(self) -> Tensor:
-        return self._joined(lambda chunk, _: chunk.expectations, 1)
+        self.result = self._joined(lambda chunk, _: chunk.result, 1)
 
     @property
     def columns(self) -> Columns:
@@ -226,14 +223,12 @@ class ChunkedEvaluation:
             shared, torch.cat([torch.cat([part.per_sample for part in row], 1) for row in rows])
         )
 
-    def cotangent(self, upstream: Tensor) -> Tensor:
-        return self._chunks[0][0].cotangent(upstream)
+    def shifts(self, cotangent: Tensor) -> Tensor:
+        return self._joined(lambda chunk, where: chunk.shifts(cotangent[where]).clone(), 3)
 
-    def moments(self, cotangent: Tensor) -> Moments:
-        joined = self._joined(
-            lambda chunk, where: torch.stack(chunk.moments(cotangent[where]), 1), 3
-        )
-        return Moments(*self.columns.summed(joined).unbind(1))
+    def moments(self, cotangent: Tensor) -> np.ndarray:
+        parts = self._each(lambda chunk, where: chunk.moments(cotangent[where]))
+        return self.columns.summed(np.concatenate([np.concatenate(row, 3) for row in parts]))
 
     def shifted_results(self) -> Tensor:
         return self._joined(lambda chunk, _: chunk.shifted_results(), 3)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import torch
 
-from qbench.engine.in_place import SMALLEST_STATE, StatesInPlace
 from qbench.engine.kernels import Product, has_inner_stack, samples_last
 from qbench.engine.leaves import BuiltLeaves, state_leaves, table_leaves
 from qbench.engine.network import State
@@ -64,8 +63,7 @@ class ForwardPass:
             for varies in (Varies.NEVER, Varies.SAMPLE, Varies.MODEL, Varies.BOTH)
         }
         self._states = self._input(Varies.SAMPLE, {_COLUMNS: widths.amplitudes}, tape.complex)
-        self.in_place = self._states_in_place()
-        cached = schedule.frontier if batch.cached and not self.in_place else []
+        cached = schedule.frontier if batch.cached else []
         self._cache = {operand: self._cached_input(operand) for operand in cached}
         inputs = (
             self._cache.values() if batch.cached else (self.angles[Varies.SAMPLE], self._states)
@@ -75,9 +73,6 @@ class ForwardPass:
 
     def fill(self, banks: list[torch.Tensor], rows: torch.Tensor) -> None:
         """Take these rows of each bank as the samples."""
-        if self.in_place:
-            self.in_place.fill(banks[0].flatten(1), rows)
-            return
         for bank, buffer in zip(banks, self.sample_inputs, strict=True):
             torch.index_select(bank, 0, rows, out=buffer)
 
@@ -89,10 +84,6 @@ class ForwardPass:
     def compute(self, stack: Stack) -> None:
         if stack.leaves:
             self._build_leaves(stack)
-            return
-        if self.in_place and stack.varies == Varies.BOTH:
-            weights = next(o for o in stack.operands if o.stack.varies == Varies.MODEL)
-            self.values[stack] = self.in_place.overlaps(self.operand(weights))
             return
         hold = bool(self.batch.need and stack.varies & Varies.MODEL)
         operands = [self._prepared(stack, side) for side in (0, 1)]
@@ -167,25 +158,6 @@ class ForwardPass:
             replay(tape.cut())
             value = Labelled(value.data.clone(), value.labels)
         tape.calls, self.values[stack] = earlier + tape.calls, value
-
-    def _states_in_place(self) -> StatesInPlace | None:
-        """They serve where the last contraction is of one cached state with one observable."""
-        batch, root, frontier = self.batch, self.schedule.stacks[-1], self.schedule.frontier
-        if not batch.cached or batch.common_samples or batch.need == Need.SHIFTS:
-            return None
-        kinds = {operand.stack.varies for operand in root.operands}
-        if kinds != {Varies.SAMPLE, Varies.MODEL} or root.shape or root.is_complex:
-            return None
-        if any(
-            operand.stack.leaves
-            for operand in root.operands
-            if operand.stack.varies == Varies.MODEL
-        ):
-            return None
-        if frontier[0].stack.reals < SMALLEST_STATE or self.tape.device.type != "cpu":
-            return None
-        legs: list[Label] = [frontier[0].labels[leg] for leg in frontier[0].cache_order]
-        return StatesInPlace(self.tape, batch.models, batch.samples, legs)
 
     def _cached_input(self, operand: Operand) -> Labelled:
         legs: dict[Label, int] = {leg: operand.stack.shape[leg] for leg in operand.cache_order}

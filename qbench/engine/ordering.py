@@ -7,68 +7,15 @@ sample than with the model alone, and next to nothing if it is computed once and
 import heapq
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from math import exp, inf, log2
-from typing import NamedTuple
 
+from qbench.engine.pricing import SAMPLES, Node, Workload
 from qbench.engine.program import Varies
 
-# Plans are priced for a step of this size, so they do not depend on the number of seeds.
-MODELS, SAMPLES = 10, 32
-MULTIPLY_SECONDS, ELEMENT_SECONDS = 2e-11, 2e-10
-ROW_SECONDS = 3e-9  # BLAS's cost for each row of a large operand, which hurts if rows are short.
-_SAMPLE, _MODEL, COMPLEX = int(Varies.SAMPLE), int(Varies.MODEL), 4
+_SAMPLE, _MODEL = int(Varies.SAMPLE), int(Varies.MODEL)
 
 Order = list[tuple[int, int]]  # Pairs of nodes: the leaves, then each result in turn.
-
-
-class Node(NamedTuple):
-    bits: frozenset[int]  # One for a leg of dimension 2, and two for a leg of dimension 4.
-    flags: int  # `Varies`, and `COMPLEX`.
-
-    def __add__(self, other: "Node") -> "Node":  # type: ignore[override]
-        return Node(self.bits ^ other.bits, self.flags | other.flags)
-
-    @property
-    def size(self) -> float:
-        return 2.0 ** min(len(self.bits), 200)
-
-
-@dataclass(frozen=True)
-class Workload:
-    visits: int = 1  # How often a sample is used for each time that its data is contracted.
-    shifts: bool = False  # Whether derivatives are needed sample by sample.
-    steps: int = 500  # The work in all, in training steps, which sets the effort of planning.
-
-    def copies(self, flags: int) -> float:
-        """How many tensors of this kind a training step handles."""
-        if flags & _MODEL:
-            return MODELS * SAMPLES if flags & _SAMPLE or self.shifts else MODELS
-        return MODELS * SAMPLES / self.visits if flags & _SAMPLE else 0.1
-
-    def pricing(self) -> Callable[[Node, Node], float]:
-        """A function that gives the seconds per step of one contraction."""
-        copies = [self.copies(flags) for flags in range(2 * COMPLEX)]
-        per_sample = [MODELS * SAMPLES * (flags & _SAMPLE) or copies[flags] for flags in range(8)]
-
-        in_place = self.visits > 1 and not self.shifts  # See `StatesInPlace`.
-
-        def seconds(a: Node, b: Node) -> float:
-            flags, common = a.flags | b.flags, len(a.bits & b.bits)
-            both = min(len(a.bits) + len(b.bits) - common, 400)
-            reads = per_sample if flags & _MODEL else copies
-            moved = reads[a.flags] * a.size + reads[b.flags] * b.size
-            if in_place and {a.flags, b.flags} == {_SAMPLE, _MODEL} and common == both:
-                moved /= 4
-            moved += 2 * copies[flags] * 2.0 ** max(both - common, 0)
-            width = 2 if flags & COMPLEX else 1
-            work = copies[flags] * 2.0**both * width * MULTIPLY_SECONDS + moved * ELEMENT_SECONDS
-            if (larger := max(len(a.bits), len(b.bits))) > 6 and common and flags & _SAMPLE:
-                work += copies[flags] * 2.0 ** min(larger - common, 200) * ROW_SECONDS
-            return work * width * (1 + bool(a.flags & _MODEL) + bool(b.flags & _MODEL))
-
-        return seconds
 
 
 def candidate_orders(leaves: Sequence[Node], workload: Workload) -> Iterator[Order]:
@@ -86,10 +33,10 @@ def candidate_orders(leaves: Sequence[Node], workload: Workload) -> Iterator[Ord
     everything = range(len(leaves))
     data = [index for index in everything if not leaves[index].flags & _MODEL]
     yield _Builder(leaves).sweep(everything).finish(stored)
+    yield _Builder(leaves).finish(workload.pricing())
     yield _Builder(leaves).finish(growth)
     yield _Builder(leaves).finish(stored)
     yield _Builder(leaves).sweep(data).finish(stored)
-    yield _Builder(leaves).finish(workload.pricing())
     yield _Builder(leaves).sweep(data).finish(weights_first)
 
 
@@ -169,11 +116,11 @@ def anneal(leaves: Sequence[Node], order: Order, workload: Workload, moves: int)
     for sweep in range(sweeps):
         temperature = 0.6 * (1 - sweep / sweeps) ** 2 + 1e-3
         for parent in children:
-            inner, c = children[parent][:: rng.choice((1, -1))]
+            inner, c = children[parent][:: 2 * rng.getrandbits(1) - 1]
             if inner not in children and (inner := c) not in children:
                 continue
             c = sum(children[parent]) - inner
-            a, b = children[inner][:: rng.choice((1, -1))]
+            a, b = children[inner][:: 2 * rng.getrandbits(1) - 1]
             joined = nodes[a] + nodes[c]
             first, second = seconds(nodes[a], nodes[c]), seconds(joined, nodes[b])
             rise = log2((first + second) / (prices[inner] + prices[parent]))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from qbench.engine.lanes.cache_layout import fits_lanes
 from qbench.engine.network import amplitude_network, pauli_network
-from qbench.engine.ordering import MODELS, SAMPLES, Workload
+from qbench.engine.pricing import MODELS, SAMPLES, Workload
 from qbench.engine.program import Fixed, Given, Operation, Program, Varies
 from qbench.engine.schedule import Schedule, schedule_network
 from qbench.errors import UnsupportedError
@@ -31,6 +32,7 @@ class Plan:
     seconds: float  # Estimated, for a training step of ten models on 32 samples each.
     preparation: Schedule | None = None  # What computes the pure state, if it is not given.
     amplitudes: int = 0  # In the pure state that `schedule` starts from.
+    in_lanes: bool = False  # Whether `lanes` runs what has weights, in place of torch.
 
     @cached_property
     def cached_reals(self) -> int:
@@ -63,7 +65,8 @@ def choose_plan(
     route: Route | None = None,
 ) -> Plan:
     plans: list[Plan] = []
-    for plan in _plans(program, workload, [*slots, *program.operations], from_state, route):
+    operations = [*slots, *program.operations]
+    for plan in _plans(program, workload, budget_reals, operations, from_state, route):
         plans.append(plan)
         if plan.seconds < _WORTH_A_SECOND_LOOK:
             break
@@ -76,22 +79,21 @@ def choose_plan(
 def _plans(
     program: Program,
     workload: Workload,
+    budget_reals: float,
     operations: list[Operation],
     from_state: bool,
     only: Route | None,
 ) -> Iterator[Plan]:
     everything = range(program.n_qubits)
+    wants_lanes, workload = workload.lanes, replace(workload, lanes=False)
     if only in (None, "pure" if from_state else "network"):
-        schedule = schedule_network(
-            pauli_network(program, operations, everything if from_state else ()), workload
-        )
-        yield Plan(
-            "pure" if from_state else "network",
-            schedule,
-            schedule.seconds,
-            None,
-            from_state << program.n_qubits,
-        )
+        network = pauli_network(program, operations, everything if from_state else ())
+        in_lanes = wants_lanes and not from_state and not program.angles[Varies.BOTH]
+        schedule = schedule_network(network, replace(workload, lanes=in_lanes))
+        if in_lanes and not fits_lanes(schedule, workload.shifts, budget_reals):
+            schedule, in_lanes = schedule_network(network, workload), False
+        route: Route = "pure" if from_state else "network"
+        yield Plan(route, schedule, schedule.seconds, None, from_state << len(everything), in_lanes)
     if any(isinstance(operation, Given) for operation in operations):
         return
     prefix, rest = _noiseless_data_prefix(operations)

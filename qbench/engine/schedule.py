@@ -5,19 +5,12 @@ from functools import lru_cache
 from math import prod
 
 from qbench.engine.network import Leaf, Network
-from qbench.engine.ordering import (
-    COMPLEX,
-    Node,
-    Order,
-    Workload,
-    all_nodes,
-    anneal,
-    candidate_orders,
-)
+from qbench.engine.ordering import Order, all_nodes, anneal, candidate_orders
+from qbench.engine.pricing import COMPLEX, Node, Workload
 from qbench.engine.program import Varies
 
-CALL_SECONDS = 8e-6
-_PLANNING_SHARE, _MOVE_SECONDS, _MOST_MOVES = 0.05, 5e-6, 200_000
+_GREEDY_SHARE, _ANNEALING_SHARE = 0.1, 0.05  # Of the work in all, at most.
+_MOVE_SECONDS, _MOVES_PER_GREEDY_JOIN, _MOST_MOVES = 3e-6, 8, 200_000
 _HOPELESS_SECONDS = 1e9
 
 
@@ -119,17 +112,28 @@ def _best_order(
         if seconds > _HOPELESS_SECONDS:
             return order, seconds
         stacked = dict(zip(_Joins(kinds, list(legs), order).kinds, nodes, strict=True))
-        shares = (
-            3 if node.flags & Varies.MODEL else 1 / workload.visits for node in stacked.values()
-        )
-        return order, seconds + CALL_SECONDS * sum(shares)
+        return order, seconds + sum(map(workload.call_seconds, stacked.values()))
 
-    found = sorted(map(priced, candidate_orders(leaves, workload)), key=lambda pair: pair[1])
-    order, seconds = found[0]
-    moves = int(min(_MOST_MOVES, seconds * workload.steps * _PLANNING_SHARE / _MOVE_SECONDS))
-    if seconds < _HOPELESS_SECONDS and moves > 30 * len(order):
-        found.append(priced(anneal(leaves, order, workload, moves)))
-    return min(found, key=lambda pair: pair[1])
+    def best() -> tuple[Order, float]:
+        return min(found, key=lambda pair: pair[1])
+
+    def moves_repaid(share: float) -> float:
+        return best()[1] * workload.steps * share / _MOVE_SECONDS
+
+    found: list[tuple[Order, float]] = []
+    for order in candidate_orders(leaves, workload):
+        found.append(priced(order))
+        if len(found) * len(leaves) * _MOVES_PER_GREEDY_JOIN > moves_repaid(_GREEDY_SHARE):
+            break
+    # A better order repays less effort, so the effort grows by stages.
+    moves = 0
+    while best()[1] < _HOPELESS_SECONDS:
+        repaid = int(min(_MOST_MOVES, moves_repaid(_ANNEALING_SHARE)))
+        if repaid < max(30 * len(leaves), 2 * moves):
+            break
+        moves = min(repaid, max(100 * len(leaves), 5 * moves))
+        found.append(priced(anneal(leaves, best()[0], workload, moves)))
+    return best()
 
 
 class _Joins:

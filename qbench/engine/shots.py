@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from qbench.engine.angles import Angles
+from qbench.engine.draws import add_normal_noise, draw_z_values, listed
 
 # A weight's gradient is Gaussian enough once every gate of it rests on this many shots.
 GAUSSIAN_SHOTS_PER_GATE, GAUSSIAN_SHOTS_PER_CIRCUIT = 8192, 64
+
+Array = TypeVar("Array", Tensor, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -26,27 +30,26 @@ class Shots:
 
         The last axis of `exact` holds the outcomes' probabilities or, for one readout, its ⟨Z⟩.
         """
-        values = exact.cpu().numpy().astype(np.float64)
+        values = exact.numpy(force=True)
         if values.shape[-1] == 1:
-            ups = np.clip((1 + values) / 2, 0, 1)
-            for stream, own in zip(self.streams, ups, strict=True):
-                own[...] = stream.binomial(self.count, own)
-            return torch.from_numpy(2 * ups / self.count - 1).to(exact)
-        values = values.clip(0)
+            values = values.copy()
+            draw_z_values(self._listed, self.count, values.reshape(len(values), -1))
+            return torch.from_numpy(values).to(exact.device)
+        values = values.astype(np.float64).clip(0)
         values /= values.sum(axis=-1, keepdims=True)
         for stream, own in zip(self.streams, values, strict=True):
             own[...] = stream.multinomial(self.count, own)
         return torch.from_numpy(values / self.count).to(exact) @ signs
 
-    def perturb(self, mean: Tensor, spread: Tensor) -> Tensor:
+    def perturb(self, mean: np.ndarray, spread: np.ndarray) -> Tensor:
         """Add Gaussian noise whose variance is `spread` / (2 · shots)."""
-        normal = np.empty(mean.shape)
-        for stream, own in zip(self.streams, normal, strict=True):
-            stream.standard_normal(out=own)
-        noise = torch.from_numpy(normal).to(mean)
-        return torch.addcmul(
-            mean, spread.clamp_min(0).sqrt_(), noise, value=(2 * self.count) ** -0.5
-        )
+        noisy, rows = mean.copy(), (len(mean), -1)
+        add_normal_noise(self._listed, self.count, noisy.reshape(rows), spread.copy().reshape(rows))
+        return torch.from_numpy(noisy)
+
+    @cached_property
+    def _listed(self) -> Any:
+        return listed(self.streams)
 
 
 @dataclass(frozen=True)
@@ -57,30 +60,40 @@ class Columns:
     shared: int
     per_sample: int
 
-    def summed(self, values: Tensor) -> Tensor:
-        """Summed over the samples, on the last axis, unless some angles are a sample's own."""
-        return values if self.per_sample or values.shape[-1] == 1 else values.sum(-1, keepdim=True)
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """`[angles, 1]`: how many rotations each has."""
+        ones = torch.ones(len(self.of_rotations), 1, device=self.of_rotations.device)
+        return self.by_angle(ones).numpy(force=True)
 
-    def moments(self, shifts: Tensor) -> "Moments":
-        slope, mean = self.summed(shifts).unbind(1)
-        return Moments(slope, mean, self.summed(shifts.square().sum(1)))
+    def summed(self, values: Array) -> Array:
+        """Summed over the samples, on the last axis, unless some angles are a sample's own."""
+        return values if self.per_sample else values.sum(-1)[..., None]
+
+    def by_angle(self, values: Tensor) -> Tensor:
+        """From `[..., rotations, samples]` to `[..., angles, samples]`."""
+        shape = (*values.shape[:-2], self.shared + self.per_sample, values.shape[-1])
+        places = self.of_rotations.view(-1, 1).expand_as(values)
+        return values.new_zeros(shape).scatter_add_(-2, places, values)
+
+    def moments(self, shifts: Tensor) -> np.ndarray:
+        """`[models, 3, angles, samples]`: `with_squares`, `summed` and `by_angle`."""
+        return self.by_angle(self.summed(with_squares(shifts))).numpy(force=True)
+
+    def split(self, values: Array) -> tuple[Array, Array | None]:
+        """From `[models, angles, samples]` to the parts of `Angles`."""
+        if not self.per_sample:
+            return values[..., 0], None
+        return values[:, : self.shared].sum(-1), values[:, self.shared :].swapaxes(1, 2)
 
     def gather(self, values: Tensor) -> Angles:
         """From `[models, rotations, samples]`."""
-        values = self.summed(values)
-        total = values.new_zeros(values.shape[0], self.shared + self.per_sample, values.shape[2])
-        total.scatter_add_(1, self.of_rotations.view(-1, 1).expand_as(values), values)
-        if not self.per_sample:
-            return Angles(total.squeeze(2), None)
-        return Angles(total[:, : self.shared].sum(-1), total[:, self.shared :].mT)
+        return Angles(*self.split(self.by_angle(self.summed(values))))
 
 
-class Moments(NamedTuple):
-    """`Columns.summed` of the slopes and means of `shift_rule`, and of both their squares."""
-
-    slope: Tensor
-    mean: Tensor
-    squares: Tensor
+def with_squares(shifts: Tensor) -> Tensor:
+    """The slopes and means of `shift_rule`, and then the sum of both their squares."""
+    return torch.cat([shifts, shifts.square().sum(1, keepdim=True)], 1)
 
 
 class Shiftable(Protocol):
@@ -92,7 +105,8 @@ class Shiftable(Protocol):
     def cotangent(self, upstream: Tensor) -> Tensor:
         """From weights on the readouts' Z values to weights on what the evaluation computes."""
 
-    def moments(self, cotangent: Tensor) -> Moments: ...
+    def moments(self, cotangent: Tensor) -> np.ndarray:
+        """What `Columns.moments` gives."""
 
     def shifted_results(self) -> Tensor:
         """`[models, 2, rotations, samples, ...]`: what `Shots.estimate` takes, at +π/2 and −π/2."""
@@ -117,15 +131,15 @@ def sampled_gradient(
     # shifts, the variance of half their difference is (mean of h² − m² − d²) / (2 · shots).
     cotangent = evaluation.cotangent(upstream)
     if upstream.shape[-1] == 1:  # h² is the same for both outcomes.
-        second = columns.summed(upstream.square().mT)
+        second = columns.counts * columns.summed(np.square(upstream.numpy(force=True).mT))
     else:
-        second = evaluation.moments(cotangent.square()).mean.clone()
-    moments = evaluation.moments(cotangent)
-    exact, variance = columns.gather(moments.slope), columns.gather(second - moments.squares)
-    shared = shots.perturb(exact.shared, variance.shared)
-    if exact.per_sample is None or variance.per_sample is None:
+        second = evaluation.moments(cotangent.square())[:, 1]
+    moments, device = evaluation.moments(cotangent), upstream.device
+    exact, spread = columns.split(moments[:, 0]), columns.split(second - moments[:, 2])
+    shared = shots.perturb(exact[0], spread[0]).to(device)
+    if exact[1] is None or spread[1] is None:
         return Angles(shared, None)
-    return Angles(shared, shots.perturb(exact.per_sample, variance.per_sample))
+    return Angles(shared, shots.perturb(exact[1], spread[1]).to(device))
 
 
 def outcome_signs(n_readouts: int, dtype: torch.dtype, device: torch.device) -> Tensor:

@@ -16,7 +16,7 @@ from qbench.circuits.lowering import expand, indexed
 from qbench.engine.backend import Hardware
 from qbench.engine.forward import DataPass, Widths
 from qbench.engine.network import amplitude_network
-from qbench.engine.ordering import Workload
+from qbench.engine.pricing import Workload
 from qbench.engine.program import Varies
 from qbench.engine.schedule import schedule_network
 from qbench.engine.tape import Tape

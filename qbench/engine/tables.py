@@ -41,6 +41,7 @@ class Table:
     shape: tuple[int, ...]
     rotations: tuple[int, ...] = (0,)  # In each segment.
     given: bool = False  # The terms are weighted by a sample's own numbers, not by waves.
+    recipe: tuple = ()  # The arguments of `build_table`.
 
     @staticmethod
     def constant(tensor: np.ndarray) -> "Table":
@@ -70,6 +71,19 @@ class Table:
         """`[rotations, terms]`: the k of every segment's terms, side by side."""
         return block_diag(*map(_wave_numbers, self.rotations))
 
+    @cached_property
+    def by_rotation(self) -> list[np.ndarray]:
+        """A segment for each rotation, with terms weighted by 1, cos θ and sin θ."""
+        segments = build_table(*self.recipe, 1).segments
+        mixing = np.array([[1, 0, 0], [0, 1, 1], [0, 1, -1]]) / np.sqrt(2)
+        # Rounded, so that entries which are equal look so.
+        return [np.tensordot(mixing, segment, 1).round(14) for segment in segments]
+
+    @property
+    def value(self) -> np.ndarray:
+        """Of a table without rotations."""
+        return self.segments[0].reshape(self.shape) / np.sqrt(2)
+
     def variants(self, index: int, per_rotation: int) -> np.ndarray:
         """A segment, and for each of its rotations up to two variants, `[terms, variants, ...]`.
 
@@ -92,12 +106,16 @@ def _wave_numbers(rotations: int) -> np.ndarray:
 
 @lru_cache(maxsize=4096)
 def build_table(
-    algebra: Algebra, factors: tuple[Factor, ...], inputs: tuple[End, ...], outputs: tuple[End, ...]
+    algebra: Algebra,
+    factors: tuple[Factor, ...],
+    inputs: tuple[End, ...],
+    outputs: tuple[End, ...],
+    segment_rotations: int = SEGMENT_ROTATIONS,
 ) -> Table:
     """The table of a run of gates. Its legs are the open outputs, then the open inputs."""
     width, side = len(inputs), algebra.dimension ** len(inputs)
     given = factors[0][0] is None
-    runs = _split(factors)
+    runs = _split(factors, segment_rotations)
     counts = tuple(sum(isinstance(what, str) for what, _ in run) for run in runs)
     if given:
         segments = [np.eye(side * side).reshape(-1, side, side)]
@@ -107,12 +125,13 @@ def build_table(
     segments[-1] = _closure(algebra, outputs).T @ segments[-1]
     segments = [np.where(np.abs(segment) > _ROUNDING, segment, 0) for segment in segments]
     shape = (algebra.dimension,) * (inputs + outputs).count(End.OPEN)
-    return Table(tuple(segments), shape, counts, given)
+    recipe = (algebra, factors, inputs, outputs)
+    return Table(tuple(segments), shape, counts, given, recipe)
 
 
-def _split(factors: tuple[Factor, ...]) -> list[list[Factor]]:
+def _split(factors: tuple[Factor, ...], segment_rotations: int) -> list[list[Factor]]:
     starts = [index for index, (what, _) in enumerate(factors) if isinstance(what, str)]
-    n_segments = max(1, ceil(len(starts) / SEGMENT_ROTATIONS))
+    n_segments = max(1, ceil(len(starts) / segment_rotations))
     cuts = [0, *(starts[len(starts) * n // n_segments] for n in range(1, n_segments)), len(factors)]
     return [list(factors[start:stop]) for start, stop in pairwise(cuts)]
 

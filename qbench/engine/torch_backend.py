@@ -9,8 +9,10 @@ from qiskit.quantum_info import Statevector
 from qbench.circuits.classifier import Classifier
 from qbench.circuits.encoder import Samples
 from qbench.engine.backend import Backend, Hardware
-from qbench.engine.ordering import MODELS, Workload
+from qbench.engine.lanes.routines import Routines
+from qbench.engine.lanes.simulation import LaneSimulation
 from qbench.engine.per_sample import align
+from qbench.engine.pricing import MODELS, Workload
 from qbench.engine.program import is_noiseless
 from qbench.engine.recordings import Recordings
 from qbench.engine.routes import Plan, Route, choose_plan
@@ -30,13 +32,15 @@ class TorchBackend(Backend):
         hardware: Hardware,
         train_inputs: bool = False,
         route: Route | None = None,
+        lanes: bool = True,
     ) -> None:
         if hardware.device.startswith("cuda") and not torch.cuda.is_available():
             raise QbenchError("The device 'cuda' was asked for, but torch finds no CUDA GPU.")
         super().__init__(classifier, hardware, train_inputs)
-        self.route = route
+        self.route, self.lanes = route, lanes and self.device.type == "cpu"
         self.budget = hardware.budget
         self._plans: dict[tuple, Plan] = {}
+        self._routines: dict[Plan, Routines] = {}
         self.recordings = Recordings(self.dtype, self.device, self.budget / 2)
 
     def load(
@@ -44,7 +48,11 @@ class TorchBackend(Backend):
     ) -> TorchSimulation:
         source = self.source(samples)
         plan, cached = self.plan(source, len(samples), repeated, with_shots)
-        return TorchSimulation(self, self.recordings, samples, source, plan, cached)
+        if not plan.in_lanes:
+            return TorchSimulation(self, self.recordings, samples, source, plan, cached)
+        if plan not in self._routines:
+            self._routines[plan] = Routines(plan.schedule, self.program, self.signs.numpy().dtype)
+        return LaneSimulation(self, self.recordings, samples, source, plan, self._routines[plan])
 
     def source(self, samples: Samples) -> Source:
         if samples.circuits is None:
@@ -68,7 +76,7 @@ class TorchBackend(Backend):
             plan = self._plan(source, Workload(MODELS, with_shots, 20 if count > 256 else 1))
             self._require_affordable(plan, plan.time(count) / SINGLE_PASS_STEPS)
             return plan, False
-        plan = self._plan(source, Workload(CACHED_VISITS, with_shots))
+        plan = self._plan(source, Workload(CACHED_VISITS, with_shots, lanes=self.lanes))
         if (cache := plan.cached_reals * count) <= self.budget / 2:
             self._require_affordable(plan, plan.seconds)
             return plan, True

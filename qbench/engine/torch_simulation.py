@@ -1,6 +1,6 @@
 """Running a plan on loaded samples: the cache of what they alone decide, and work in chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import ceil
@@ -15,12 +15,12 @@ from qbench.engine.backend import Backend, Measurement, Simulation
 from qbench.engine.contraction import Contraction
 from qbench.engine.evaluation import (
     ChunkedEvaluation,
+    Evaluation,
     NetworkEvaluation,
-    OneReadoutEvaluation,
     StatevectorEvaluation,
 )
 from qbench.engine.forward import Batch, DataPass, Need, Widths
-from qbench.engine.ordering import SAMPLES
+from qbench.engine.pricing import SAMPLES
 from qbench.engine.program import Given, Varies
 from qbench.engine.recordings import Recordings
 from qbench.engine.routes import Plan
@@ -28,8 +28,6 @@ from qbench.engine.schedule import Schedule
 from qbench.engine.shots import Shots, sampled_gradient
 
 _CACHE_FRIENDLY_REALS = 2**22
-
-Evaluation = NetworkEvaluation | ChunkedEvaluation
 
 
 @dataclass(frozen=True)
@@ -58,8 +56,6 @@ class TorchSimulation(Simulation):
         angles = {kind: len(trained[kind]) for kind in (Varies.MODEL, Varies.BOTH)}
         self._widths = Widths(angles | {Varies.SAMPLE: source.data.shape[1]}, plan.amplitudes)
         self._evaluation = StatevectorEvaluation if on_amplitudes else NetworkEvaluation
-        if not on_amplitudes and len(backend.program.readouts) == 1:
-            self._evaluation = OneReadoutEvaluation
         self._banks, self.count = self._banks_for(source), len(samples)
 
     def extend(self, samples: Samples) -> None:
@@ -113,7 +109,7 @@ class TorchSimulation(Simulation):
             )
 
         return ChunkedEvaluation(
-            evaluate, _slices(models, most_models), _slices(samples, most_samples)
+            self.backend, evaluate, _slices(models, most_models), _slices(samples, most_samples)
         )
 
     def _evaluate(self, batch: Batch, rows: Tensor, angles: Angles) -> NetworkEvaluation:
@@ -130,15 +126,18 @@ class TorchSimulation(Simulation):
         contraction.fill(banks, rows)
 
     def _frontier(self, inputs: list[Tensor]) -> list[Tensor]:
-        count, room = len(inputs[0]), min(_CACHE_FRIENDLY_REALS, self.backend.hardware.budget / 4)
         banks: list[Tensor] = []
-        for part in _slices(count, max(1, int(room // self.plan.data_reals))):
-            prepared = self._with_states([values[part] for values in inputs])
-            results = self._contract_data(self.plan.schedule, self._widths, prepared)
-            banks = banks or [result.new_empty(count, *result.shape[1:]) for result in results]
+        for part, results in self._frontier_in_parts(inputs):
+            banks = banks or [one.new_empty(len(inputs[0]), *one.shape[1:]) for one in results]
             for bank, result in zip(banks, results, strict=True):
                 bank[part] = result
         return banks
+
+    def _frontier_in_parts(self, inputs: list[Tensor]) -> Iterator[tuple[slice, list[Tensor]]]:
+        room = min(_CACHE_FRIENDLY_REALS, self.backend.hardware.budget / 4)
+        for part in _slices(len(inputs[0]), max(1, int(room // self.plan.data_reals))):
+            prepared = self._with_states([values[part] for values in inputs])
+            yield part, self._contract_data(self.plan.schedule, self._widths, prepared)
 
     def _with_states(self, inputs: list[Tensor]) -> list[Tensor]:
         if self.plan.preparation is None:

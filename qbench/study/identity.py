@@ -12,7 +12,7 @@ import numpy as np
 from qbench import __version__
 
 # Raise it with any change to the engine, the training or the baselines that alters results.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
 
 def digest(*parts: Any) -> str:
@@ -34,7 +34,8 @@ def run_id(seed: int, ingredients: Iterable[Any]) -> str:
 @cache
 def versions() -> dict[str, str]:
     libraries = {
-        name: version(name) for name in ("torch", "qiskit", "qiskit-aer", "numpy", "scikit-learn")
+        name: version(name)
+        for name in ("torch", "qiskit", "qiskit-aer", "numba", "numpy", "scikit-learn")
     }
     return {
         "qbench": __version__,

@@ -1,7 +1,7 @@
 """Training a stack of models together, each on its own batches and its own random streams."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import cos, pi
 from typing import Literal
 
@@ -12,11 +12,10 @@ from torch.nn.functional import cross_entropy
 
 from qbench.engine.backend import Simulation
 from qbench.engine.shots import Shots
+from qbench.training.descent import adam_step, head_slopes
 from qbench.training.parameters import GAINS, Head, Init, Shape, logits
 from qbench.training.schedules import Ramp
 from qbench.training.streams import Purpose, stream
-
-_MOMENTUM, _SECOND_MOMENTUM, _EPSILON = 0.9, 0.999, 1e-8
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Entrant:
 
 
 class Trainer:
-    """Adam on the cross-entropy, with the models as one more axis."""
+    """Adam on the cross-entropy, with the models as one more axis. Its numbers stay on the CPU."""
 
     def __init__(
         self,
@@ -86,49 +85,42 @@ class Trainer:
         regimen: Regimen,
         seeds: Sequence[int],
         rates: Sequence[float],
-        like: Tensor,
+        dtype: torch.dtype,
     ) -> None:
-        self.shape, self.regimen, self.seeds = shape, regimen, seeds
-        self.parameters = torch.stack(
-            [shape.initial(seed, regimen.head, regimen.init) for seed in seeds]
-        ).to(like)
-        self._parts = shape.split(self.parameters)
-        self._rates = torch.tensor(rates).to(like)[:, None]
-        self._mean, self._square = (
-            torch.zeros_like(self.parameters),
-            torch.zeros_like(self.parameters),
-        )
-        self._streams = [stream(seed, "training") for seed in seeds]
-        self._one_hot = torch.eye(shape.classes).to(like)
+        self.shape, self.regimen = shape, regimen
+        initial = [shape.initial(seed, regimen.head, regimen.init) for seed in seeds]
+        self.parameters = torch.stack(initial).to(dtype)
+        self._weights, self._values = shape.split(self.parameters)[0], self.parameters.numpy()
+        self._rates = np.array(rates, float)
+        self._averages = np.zeros((2, *self._values.shape))
+        self._shots = Shots(0, [stream(seed, "training") for seed in seeds])
         self._step = 0
 
     def gradient(
-        self, simulation: Simulation, rows: Tensor, labels: Tensor, shots: int | None
-    ) -> tuple[Tensor, Tensor]:
+        self, simulation: Simulation, rows: Tensor, labels: np.ndarray, shots: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For `[models, samples]`: the logits, and the gradient of each model's mean loss."""
-        weights, matrix, bias = self._parts
-        draws = Shots(shots, self._streams) if shots else None
-        values, pull_back = simulation.linearise(weights, rows, draws, self.regimen.joint)
-        scores = logits(values, matrix, bias, self.regimen.head)
-        # The cross-entropy's slope is softmax − one-hot, so the loss itself can wait.
-        slope = scores.mT.contiguous().softmax(1).sub_(self._one_hot[labels].mT)
-        slope *= GAINS[self.regimen.head] / rows.shape[1]
-        by_weights = pull_back(torch.bmm(matrix, slope).mT)
-        return scores, torch.cat(
-            [by_weights, torch.bmm(slope, values).mT.flatten(1), slope.sum(2)], 1
+        if shots and shots != self._shots.count:
+            self._shots = replace(self._shots, count=shots)
+        regimen, device = self.regimen, simulation.backend.device
+        values, pull_back = simulation.linearise(
+            self._weights.to(device), rows, self._shots if shots else None, regimen.joint
         )
+        scores, upstream, gradient = head_slopes(
+            values.numpy(force=True).copy(),
+            labels.copy(),
+            self._values,
+            self.shape.classes,
+            GAINS[regimen.head],
+        )
+        by_weights = pull_back(torch.from_numpy(upstream).to(device))
+        gradient[:, : self.shape.weights] = by_weights.numpy(force=True)
+        return scores, gradient
 
-    def update(self, gradient: Tensor) -> None:
-        # torch.optim has one learning rate for a tensor, and here each model has its own.
-        rate = self.regimen.rate_at(self._step)
+    def update(self, gradient: np.ndarray) -> None:
+        share = self.regimen.rate_at(self._step)
         self._step += 1
-        self._mean.lerp_(gradient, 1 - _MOMENTUM)
-        self._square.lerp_(gradient.square(), 1 - _SECOND_MOMENTUM)
-        debias = (1 - _SECOND_MOMENTUM**self._step) ** 0.5
-        spread = self._square.sqrt().add_(_EPSILON * debias).div_(self._rates)
-        self.parameters.addcdiv_(
-            self._mean, spread, value=-rate * debias / (1 - _MOMENTUM**self._step)
-        )
+        adam_step(self._values, self._averages, gradient, self._rates, share, self._step)
 
 
 class Judge:
@@ -195,15 +187,18 @@ def train(
     `test_judge` only records the study's test curves; it has no part in that choice.
     """
     seeds, full = [entrant.seed for entrant in entrants], simulation_at(1.0)
-    trainer = Trainer(shape, regimen, seeds, [entrant.lr for entrant in entrants], full.signs)
+    trainer = Trainer(
+        shape, regimen, seeds, [entrant.lr for entrant in entrants], full.backend.dtype
+    )
     judge = Judge(full, [entrant.validation for entrant in entrants], seeds, "validation")
     orders = [stream(seed, "batches") for seed in seeds]
     points: list[dict[str, np.ndarray]] = []
-    best, best_epoch = trainer.parameters.clone(), np.zeros(len(entrants), int)
+    device = full.backend.device
+    best, best_epoch = trainer.parameters.to(device, copy=True), np.zeros(len(entrants), int)
     lowest = np.full(len(entrants), np.inf)
     for epoch in range(regimen.epochs):
         simulation = simulation_at(regimen.noise.at(epoch, regimen.epochs))
-        rows, labels = _batches(entrants, orders, regimen, trainer.parameters.device)
+        rows, labels = _batches(entrants, orders, regimen, device)
         outputs = []
         for step_rows, step_labels in zip(rows, labels, strict=True):
             before, gradient = trainer.gradient(
@@ -213,9 +208,10 @@ def train(
             outputs.append(before)
             advance(1 / regimen.steps)
         loss, accuracy = _loss_and_accuracy(
-            torch.cat(outputs, 1).cpu(), torch.cat(list(labels), 1).cpu()
+            *(torch.from_numpy(np.concatenate(steps, 1)) for steps in (outputs, labels))
         )
-        scores = judge(trainer.parameters, shape, regimen.head, regimen.test_shots)
+        parameters = trainer.parameters.to(device)
+        scores = judge(parameters, shape, regimen.head, regimen.test_shots)
         points.append(
             {
                 "loss": loss,
@@ -226,13 +222,13 @@ def train(
         )
         if test_judge:
             points[-1]["test_accuracy"] = test_judge(
-                trainer.parameters, shape, regimen.head, regimen.test_shots
+                parameters, shape, regimen.head, regimen.test_shots
             ).accuracy
         better = np.flatnonzero(scores.loss < lowest).tolist()
         lowest[better], best_epoch[better] = scores.loss[better], epoch
-        best[better] = trainer.parameters[better]
+        best[better] = parameters[better]
     curves = {name: np.stack([point[name] for point in points]) for name in points[0]}
-    return History(curves, best_epoch, best, trainer.parameters)
+    return History(curves, best_epoch, best, parameters)
 
 
 def _batches(
@@ -240,16 +236,14 @@ def _batches(
     orders: Sequence[np.random.Generator],
     regimen: Regimen,
     device: torch.device,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, np.ndarray]:
     """Rows and labels `[steps, models, batch]`."""
     rows, labels = [], []
     for entrant, rng in zip(entrants, orders, strict=True):
         order = regimen.batches(len(entrant.train.rows), rng)
         rows.append(entrant.train.rows[order])
         labels.append(entrant.train.labels[order])
-    return torch.as_tensor(np.stack(rows, 1), device=device), torch.as_tensor(
-        np.stack(labels, 1), device=device
-    )
+    return torch.as_tensor(np.stack(rows, 1), device=device), np.stack(labels, 1)
 
 
 def _loss_and_accuracy(outputs: Tensor, labels: Tensor) -> tuple[np.ndarray, np.ndarray]:

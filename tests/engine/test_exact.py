@@ -19,6 +19,8 @@ from qbench.engine.torch_backend import TorchBackend
 NOISY = "depolarizing:p1=0.02:p2=0.07"
 CHANNELS = oracle.depolarizing(0.02, 0.07)
 TOLERANCES = {torch.float32: 1e-5, torch.float64: 1e-10}
+# Whether samples are cached, and whether lanes may run them; a GPU never uses lanes.
+WAYS = [(False, False), (True, False), (True, True)]
 SEEDS = st.integers(0, 10**6)
 
 
@@ -39,10 +41,9 @@ def assert_matches_oracle(model, x, *noise, routes=(None,), memory=4.0):
     rows = torch.stack([torch.arange(len(x)).flip(0), torch.arange(len(x))])
     for route in routes:
         for dtype, tolerance in TOLERANCES.items():
-            backend = TorchBackend(
-                model._classifier, Hardware(dtype, memory_gb=memory), route=route
-            )
-            for repeated in (False, True):
+            hardware = Hardware(dtype, memory_gb=memory)
+            for repeated, lanes in WAYS:
+                backend = TorchBackend(model._classifier, hardware, route=route, lanes=lanes)
                 simulation = backend.load(model._encoder.encode(x), repeated)
                 weights = torch.stack([own + 1, own]).to(dtype).requires_grad_()
                 z = simulation.expectations(weights, rows)
@@ -195,8 +196,8 @@ def test_full_size_batches(seed, shape, noisy):
     slope = oracle.directional_derivative(
         model, values, direction.split([len(model.weights), len(model.encoder_weights)])
     )
-    backend = TorchBackend(model._classifier, Hardware())
-    for repeated in (False, True):
+    for repeated, lanes in WAYS:
+        backend = TorchBackend(model._classifier, Hardware(), lanes=lanes)
         for shots in (None, Shots(10**9, rng.spawn(shape[0]))):
             simulation = backend.load(model._encoder.encode(x), repeated, bool(shots))
             z, pull_back = simulation.linearise(weights.float(), torch.tensor(rows), shots)

@@ -20,10 +20,10 @@ def test_stacked_steps_equal_torchs_adam_on_cross_entropy():
     simulation = TorchBackend(models[0]._classifier, Hardware(torch.float64)).load(
         models[0]._encoder.encode(x), True
     )
-    trainer = Trainer(Shape(8, 2, 3), Regimen(1, 1, decay="none"), [0, 1], rates, simulation.signs)
+    trainer = Trainer(Shape(8, 2, 3), Regimen(1, 1, decay="none"), [0, 1], rates, torch.float64)
     batches = torch.tensor(rng.integers(20, size=(4, 2, 6)))
     for rows in batches:
-        trainer.update(trainer.gradient(simulation, rows, y[rows], None)[1])
+        trainer.update(trainer.gradient(simulation, rows, y[rows].numpy(), None)[1])
     for index, model in enumerate(models):
         optimiser = torch.optim.Adam(model.parameters(), rates[index])
         for rows in batches[:, index]:

@@ -1,0 +1,31 @@
+"""Compiling loops with Numba. They know no circuit, so they compile once per installation."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+
+# Numba's cache sees edits to a function's own file alone. These files are compiled into others.
+_INCLUDED = [Path(__file__).parent / "lanes" / name for name in ("vectors.py", "wide.py")]
+
+
+class _Cache(FunctionCache):
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # Unlocked, two workers could give two precisions one file. A full disk only costs time.
+        with suppress(OSError), FileLock(Path(self.cache_path) / "numba.lock"):
+            super().save_overload(sig, data)
+
+
+def compiled(function: Callable) -> Callable:
+    sources = b"".join(map(Path.read_bytes, [Path(inspect.getfile(function)), *_INCLUDED]))
+    function.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]  # Names its files.
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # There is no folder that it may write to.
+        dispatcher._cache = _Cache(function)
+    return dispatcher

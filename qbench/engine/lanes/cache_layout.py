@@ -1,0 +1,95 @@
+"""Which numbers of a sample are cached, in one row: those that are not always zero."""
+
+from dataclasses import dataclass
+from math import isqrt, prod
+
+import numpy as np
+
+from qbench.engine.lanes.vectors import SQUARE
+from qbench.engine.lanes.wide import stored_order
+from qbench.engine.pricing import reads_in_place
+from qbench.engine.program import Varies
+from qbench.engine.schedule import Operand, Schedule, Stack
+from qbench.engine.tables import Table
+
+MOST_TERMS = 2**21
+_REALS_PER_TERM = 100  # Of memory, while the code is assembled.
+_TERMS_PER_ROTATION, _TERMS_PER_SHIFT = 100, 500
+
+
+def fits_lanes(schedule: Schedule, shifts: bool, budget_reals: float) -> bool:
+    """Whether the forward pass, written out term by term, is small enough."""
+    wide, terms = _wide_operand(schedule)[0], 0
+    for stack in schedule.stacks:
+        if not stack.varies & Varies.MODEL or wide in stack.operands:
+            continue
+        if stack.leaves:
+            rotations = sum(map(len, {leaf.columns for leaf in stack.leaves}))
+            terms += rotations * (_TERMS_PER_SHIFT if shifts else _TERMS_PER_ROTATION)
+        else:
+            terms += stack.count * isqrt(stack.reals * prod(o.stack.reals for o in stack.operands))
+    return terms <= min(MOST_TERMS, budget_reals / _REALS_PER_TERM)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A tensor of the frontier: the `picked` numbers of `[members, *cache_order]` start here."""
+
+    start: int
+    picked: np.ndarray
+
+
+class CacheLayout:
+    def __init__(self, schedule: Schedule) -> None:
+        self.wide, self.wide_shape = _wide_operand(schedule)
+        narrow = [operand for operand in schedule.frontier if operand is not self.wide]
+        self.fixed = _without_weights(schedule, narrow)
+        self.entries: dict[Operand, Entry] = {}
+        start = 0
+        for operand in narrow:
+            support = self.fixed[operand.stack].transpose(operand.cache_order)
+            picked = np.flatnonzero(np.broadcast_to(support, (operand.count, *support.shape)))
+            self.entries[operand] = Entry(start, picked)
+            start += len(picked)
+        self.narrow_width = self.width = start + -start % SQUARE
+        if self.wide:
+            numbers = np.arange(self.wide.stack.reals).reshape(self.wide_shape[0], -1)
+            self.entries[self.wide] = Entry(self.width, stored_order(numbers))
+            self.width += numbers.size
+
+
+def _wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, int]]:
+    """The operand that is read in place, if any, and its product's rows, rank and columns."""
+    for stack in schedule.stacks:
+        by_kind = {operand.stack.varies: operand for operand in stack.operands}
+        if by_kind.keys() == {Varies.SAMPLE, Varies.MODEL} and stack.count == 1:
+            state, tensor = by_kind[Varies.SAMPLE], by_kind[Varies.MODEL]
+            legs = zip(state.labels, state.stack.shape, strict=True)
+            columns = prod(size for label, size in legs if label in tensor.labels)
+            if reads_in_place(state.stack.reals, columns):
+                return state, (state.stack.reals // columns, tensor.stack.reals // columns, columns)
+    return None, (0, 0, 0)
+
+
+def _without_weights(schedule: Schedule, wanted: list[Operand]) -> dict[Stack, np.ndarray]:
+    """One member of a constant stack, and where one of a data stack can be other than zero."""
+    needed = {operand.stack for operand in wanted}
+    for stack in reversed(schedule.stacks):
+        if stack in needed or stack.varies & Varies.MODEL:
+            needed.update(o.stack for o in stack.operands if stack in needed or not o.stack.varies)
+    tensors: dict[Stack, np.ndarray] = {}
+    for stack in filter(needed.__contains__, schedule.stacks):
+        if stack.leaves:
+            table = stack.leaves[0].source
+            assert isinstance(table, Table), "a state would be complex"
+            tensors[stack] = table.support.reshape(table.shape) if stack.varies else table.value
+            continue
+        left, right = stack.operands
+        a, b = tensors[left.stack], tensors[right.stack]
+        common = [label for label in left.labels if label in right.labels]
+        axes = [left.labels.index(x) for x in common], [right.labels.index(x) for x in common]
+        if stack.varies:
+            tensors[stack] = np.tensordot(np.float32(a != 0), np.float32(b != 0), axes) > 0
+        else:
+            tensors[stack] = np.tensordot(a, b, axes)
+    return tensors

@@ -1,0 +1,118 @@
+"""A schedule's code for each kind of request, assembled on first use and run on some threads."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from itertools import pairwise
+from math import prod
+
+import numpy as np
+import torch
+
+from qbench.engine.lanes import derivatives, machine
+from qbench.engine.lanes.assembly import Ports, assemble
+from qbench.engine.lanes.cache_layout import CacheLayout
+from qbench.engine.lanes.graph import Graph
+from qbench.engine.lanes.translation import Translation
+from qbench.engine.lanes.vectors import LANES
+from qbench.engine.program import Program, Varies
+from qbench.engine.schedule import Schedule
+
+_THREAD_TERMS = 400_000  # The least work that repays waking a thread.
+_TERMS_PER_SLOPE = 48
+_CACHE_LINE = 64
+_local = threading.local()
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = prod(shape) * dtype.itemsize
+    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
+    return buffer[-buffer.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
+class Routine:
+    def __init__(self, graph: Graph, ports: Ports, dtype: np.dtype) -> None:
+        self.code = code = assemble(graph, ports, dtype)
+        self._outputs = len(code.by_sample), len(code.by_model)
+        reads = code.data[1] + prod(code.wide_shape[::2])
+        # For one model and `LANES` samples, in about the time of one term.
+        self.work = (code.stage_ends[2] - code.stage_ends[0]) // 2 + 4 * reads
+
+    def __call__(
+        self, bank: np.ndarray, rows: np.ndarray, angles: np.ndarray, cotangent: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs by sample and by model; see `machine.run`."""
+        models, samples = rows.shape
+        by_sample = np.empty((models, self._outputs[0], samples), bank.dtype)
+        by_model = np.empty((models, self._outputs[1]), bank.dtype)
+        arrays = (rows, angles, cotangent, by_sample, by_model)
+        worth = self.work * models * -(-samples // LANES) // _THREAD_TERMS
+        if worth < 2 or (threads := min(worth, models, torch.get_num_threads())) < 2:
+            self._run(bank, *arrays)
+            return by_sample, by_model
+        cuts = pairwise(models * index // threads for index in range(threads + 1))
+        own, *others = ([array[start:stop] for array in arrays] for start, stop in cuts)
+        pending = [_pool(os.getpid()).submit(self._run, bank, *share) for share in others]
+        self._run(bank, *own)
+        for future in pending:
+            future.result()
+        return by_sample, by_model
+
+    def _run(self, bank: np.ndarray, *arrays: np.ndarray) -> None:
+        memory = _local.__dict__.get(bank.dtype.char)
+        if memory is None or len(memory) < self.code.size:
+            memory = _local.__dict__[bank.dtype.char] = aligned_zeros((self.code.size,), bank.dtype)
+        machine.run(self.code, memory, bank, *arrays)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_name_prefix="qbench")
+
+
+class Routines:
+    def __init__(self, schedule: Schedule, program: Program, dtype: np.dtype) -> None:
+        self.schedule, self.layout, self.dtype = schedule, CacheLayout(schedule), dtype
+        self._columns = np.array(program.trained_columns, np.intp)
+        self.n_angles = len(program.angles[Varies.MODEL])
+
+    @cached_property
+    def slopes_pay(self) -> bool:
+        """Whether each sample's slopes cost less than a second forward pass for the gradient."""
+        if self.values.work < _TERMS_PER_SLOPE * len(self._columns):
+            return False
+        return self.sample_slopes.work < self.values.work + self.gradient.work
+
+    @cached_property
+    def values(self) -> Routine:
+        return Routine(*derivatives.values(self._plain), self.dtype)
+
+    @cached_property
+    def gradient(self) -> Routine:
+        return Routine(*derivatives.gradient(self._plain), self.dtype)
+
+    @cached_property
+    def sample_slopes(self) -> Routine:
+        return self._moments(self._columns, self.n_angles, 1, summed=False)
+
+    @cached_property
+    def sample_moments(self) -> Routine:
+        return self._moments(self._columns, self.n_angles, 3, summed=False)
+
+    @cached_property
+    def summed_moments(self) -> Routine:
+        return self._moments(self._columns, self.n_angles, 3, summed=True)
+
+    @cached_property
+    def shifts(self) -> Routine:
+        return self._moments(np.arange(len(self._columns)), len(self._columns), 2, summed=False)
+
+    @cached_property
+    def _plain(self) -> Translation:
+        return Translation(self.schedule, self.layout, self.n_angles, per_rotation=False)
+
+    def _moments(self, groups: np.ndarray, n_groups: int, orders: int, summed: bool) -> Routine:
+        forward = Translation(self.schedule, self.layout, self.n_angles, per_rotation=True)
+        return Routine(*derivatives.moments(forward, groups, n_groups, orders, summed), self.dtype)

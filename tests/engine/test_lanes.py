@@ -1,0 +1,149 @@
+"""What is particular to lanes. test_exact.py and test_shots.py run them on everything else."""
+
+import importlib.util
+import sys
+
+import numpy as np
+import oracle
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from qiskit import QuantumCircuit
+
+import qbench
+from qbench.engine import jit
+from qbench.engine.angles import Angles
+from qbench.engine.backend import Hardware
+from qbench.engine.forward import Need
+from qbench.engine.lanes import routines
+from qbench.engine.shots import Shots
+from qbench.engine.torch_backend import TorchBackend
+
+NOISY = "depolarizing:p1=0.002:p2=0.007"
+CHANNELS = oracle.depolarizing(0.002, 0.007)
+
+
+def in_lanes(model, x, dtype=torch.float64, with_shots=False):
+    backend = TorchBackend(model._classifier, Hardware(dtype))
+    simulation = backend.load(model._encoder.encode(x), True, with_shots)
+    assert simulation.plan.in_lanes
+    return simulation
+
+
+@pytest.mark.parametrize("with_shots", [False, True])
+@pytest.mark.parametrize(
+    ("encoder", "n_features", "classes", "wide"),
+    [
+        ("angle", 5, 2, False),
+        ("amplitude", 16, 3, False),
+        ("hybrid:qubits=7", 70, 2, True),
+        ("hybrid:qubits=7", 70, 4, True),
+    ],
+)
+def test_derivatives_equal_really_shifted_circuits(encoder, n_features, classes, wide, with_shots):
+    """Each weight is one gate here, so the oracle can shift it."""
+    rng = np.random.default_rng(0)
+    model = qbench.QCNN(encoder, n_features, classes, "qcnn:shared=false", NOISY).double()
+    x, rows = rng.random((2, n_features)), rng.integers(2, size=(2, 37))
+    simulation = in_lanes(model, x, with_shots=with_shots)
+    assert bool(simulation.routines.layout.wide) == wide
+    upstream = rng.normal(size=(*rows.shape, len(model.readouts)))
+    own = model.weights.detach().clone()
+    angles = Angles(torch.stack([own + 1, own]), None)
+    values, shifted = oracle.model_values(model, x, CHANNELS), {}
+    for weight in (1, len(own) // 2, len(own) - 1):
+        for sign in (1, -1):
+            model.weights.data = own + sign * np.pi / 2 * torch.eye(len(own)).double()[weight]
+            moved = oracle.model_values(model, x, CHANNELS)[rows[1]]
+            shifted.setdefault(weight, []).append((moved * upstream[1]).sum(1))
+    for need in Need:
+        evaluation = simulation.evaluate(torch.tensor(rows), angles, need)
+        np.testing.assert_allclose(evaluation.expectations[1], values[rows[1]], atol=1e-10)
+        gradient = evaluation.gradient(torch.tensor(upstream)).shared[1]
+        moments = evaluation.moments(evaluation.cotangent(torch.tensor(upstream)))[1, ..., 0]
+        for weight, (plus, minus) in shifted.items():
+            expected = np.sum([plus - minus, plus + minus, plus**2 + minus**2], axis=1) / 2
+            np.testing.assert_allclose(moments[:, weight], expected, atol=1e-10)
+            np.testing.assert_allclose(gradient[weight], expected[0], atol=1e-10)
+
+
+@pytest.mark.parametrize("shots", [None, 1024])
+def test_a_model_is_the_same_in_any_company_and_on_any_threads(shots, monkeypatch):
+    rng = np.random.default_rng(0)
+    model = qbench.QCNN("hybrid", 12, noise=NOISY)
+    simulation = in_lanes(model, rng.random((50, 12)), torch.float32, bool(shots))
+    weights = torch.tensor(rng.normal(size=(40, len(model.weights))), dtype=torch.float32)
+    rows = torch.tensor(rng.integers(50, size=(40, 32)))
+
+    def step(models):
+        draws = shots and Shots(shots, [np.random.default_rng(seed) for seed in range(40)][models])
+        values, pull_back = simulation.linearise(weights[models], rows[models], draws)
+        return torch.cat([values[..., 0], pull_back(values)], 1)
+
+    together = step(slice(None))
+    assert torch.equal(step(slice(35, 36)), together[35:36])
+    monkeypatch.setattr(routines, "_THREAD_TERMS", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    assert torch.equal(step(slice(None)), together)
+
+
+@pytest.mark.parametrize("shots", [None, 4096])
+def test_noise_that_erases_everything_leaves_zeros(shots):
+    model = qbench.QCNN("hybrid", 8, noise="depolarizing:p1=1:p2=1", shots=shots)
+    values = model.expectations(np.random.default_rng(0).random((8, 8)))
+    values.mean().backward()
+    assert max(values.abs().max(), model.weights.grad.abs().max()) <= (0.08 if shots else 0)
+
+
+@pytest.mark.parametrize("shots", [None, 10**9])
+def test_an_ansatz_without_weights(shots):
+    model = qbench.QCNN(
+        "angle", 1, ansatz=lambda n: qbench.Ansatz(QuantumCircuit(n), [0]), noise="none"
+    )
+    x = np.linspace(0, 1, 5)[:, None]
+    draws = shots and Shots(shots, [np.random.default_rng(0)])
+    simulation = in_lanes(model, x, with_shots=bool(shots))
+    values, pull_back = simulation.linearise(
+        torch.empty(1, 0).double(), torch.arange(5)[None], draws
+    )
+    np.testing.assert_allclose(values[0], np.cos(np.pi * x), atol=2e-4)
+    assert pull_back(values).shape == (1, 0)
+
+
+@pytest.mark.parametrize("row", [-1, 3])
+def test_no_row_is_read_from_outside_the_cache(row):
+    model = qbench.QCNN("angle", 4)
+    with pytest.raises(IndexError):
+        in_lanes(model, np.zeros((3, 4))).expectations(
+            model.weights[None].double(), torch.tensor([row])
+        )
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 7, 256, 1024, 10**9]))
+def test_draws_are_numpys(seed, shots):
+    """Stored test predictions are drawn again when a model is reloaded."""
+    exact = np.append(np.random.default_rng(seed).uniform(-1, 1, 40), [-1, 0, 1])
+    draws = Shots(shots, [np.random.default_rng(seed)])
+    ours = draws.estimate(torch.tensor(exact)[None, :, None], torch.empty(0))
+    expected = 2 * np.random.default_rng(seed).binomial(shots, (1 + exact) / 2) / shots - 1
+    assert np.array_equal(ours.flatten(), expected)
+
+
+def test_compiled_code_is_kept_until_a_file_that_it_includes_changes(tmp_path, monkeypatch):
+    source, included = tmp_path / "loops.py", tmp_path / "included.py"
+    source.write_text("def double(x):\n    return 2 * x\n")
+    included.write_text("old")
+    monkeypatch.setattr(jit, "_INCLUDED", [included])
+
+    def is_cached():
+        spec = importlib.util.spec_from_file_location("loops", source)
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        monkeypatch.setitem(sys.modules, "loops", module)
+        function = jit.compiled(module.double)
+        assert function(4) == 8
+        return bool(function.stats.cache_hits)
+
+    assert [is_cached(), is_cached()] == [False, True]
+    included.write_text("new")
+    assert not is_cached()
