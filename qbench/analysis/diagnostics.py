@@ -76,10 +76,7 @@ class Subject:
         return [states.marginal(*range(start, start + width)) for start in starts]
 
     def simulate(self, backend: TorchBackend) -> TorchSimulation:
-        simulation = backend.load(self.samples)
-        if simulation.plan.seconds > SLOWEST_STEP_SECONDS:
-            raise UnsupportedError("The circuit is too slow to simulate once more.")
-        return simulation
+        return _if_quick(backend.load(self.samples))
 
     def outcomes(self, simulation: TorchSimulation) -> Tensor:
         rows = torch.arange(len(self.samples), device=self.weights.device)
@@ -89,6 +86,12 @@ class Subject:
         """The distance between two classes' means, averaged over the pairs of classes."""
         means = [values[rows].mean(axis=0) for rows in self.classes]
         return float(np.mean([distance(a - b) for a, b in combinations(means, 2)]))
+
+
+def _if_quick(simulation: TorchSimulation) -> TorchSimulation:
+    if simulation.plan.seconds > SLOWEST_STEP_SECONDS:
+        raise UnsupportedError("The circuit is too slow to simulate once more.")
+    return simulation
 
 
 def _state_separation(subject: Subject) -> float:
@@ -167,11 +170,13 @@ def _gradient_variance(subject: Subject) -> float:
         [0.0] * INITIALISATIONS,
         subject.weights.dtype,
     )
-    rows = torch.arange(min(32, len(subject.labels)), device=subject.weights.device).expand(
-        INITIALISATIONS, -1
+    rows = np.tile(np.arange(min(32, len(subject.labels))), (INITIALISATIONS, 1))
+    # Loaded as for training, whose plan is known by now.
+    simulation = subject.backend.load(
+        subject.samples.take(rows[0]), True, subject.regimen.needs_shifts
     )
-    labels = subject.labels[rows.cpu().numpy()]
-    _, gradients = trainer.gradient(subject.simulation, rows, labels, None)
+    on_device = torch.as_tensor(rows, device=subject.weights.device)
+    _, gradients = trainer.gradient(_if_quick(simulation), on_device, subject.labels[rows], None)
     return float(gradients[:, : subject.shape.weights].var(axis=0, ddof=1).mean())
 
 

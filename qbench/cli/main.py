@@ -1,5 +1,7 @@
 """The `qbench` command. Heavy libraries are imported by the subcommand that needs them."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -44,6 +46,9 @@ def qbench(
 def main() -> None:
     # On a busy machine, OpenMP's long spinning can slow small steps a hundredfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # The libraries make a million objects. Searching them for garbage is a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has × and ⟨Z⟩.
     show_others = warnings.showwarning

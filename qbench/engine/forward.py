@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 
+from qbench.engine.chains import Chain, find_chains
 from qbench.engine.kernels import Product, has_inner_stack, samples_last
 from qbench.engine.leaves import BuiltLeaves, state_leaves, table_leaves
 from qbench.engine.network import State
@@ -57,6 +58,8 @@ class ForwardPass:
         self.values: dict[Stack, Labelled] = {}
         self.built: dict[Stack, BuiltLeaves] = {}
         self.operands: dict[Stack, list[Labelled]] = {}  # As each stack's kernel read them.
+        self._chains = find_chains(schedule) if tape.compiled else {}
+        self._chain_inputs: dict[Chain, tuple[Labelled, Labelled]] = {}
         self._uses = Counter(o.stack for stack in schedule.stacks for o in stack.operands)
         self.angles = {
             varies: self._input(varies, {_COLUMNS: widths.angles.get(varies, 0)}, tape.real)
@@ -85,6 +88,9 @@ class ForwardPass:
         if stack.leaves:
             self._build_leaves(stack)
             return
+        if stack in self._chains:
+            self._feed_chain(*self._chains[stack])
+            return
         hold = bool(self.batch.need and stack.varies & Varies.MODEL)
         operands = [self._prepared(stack, side) for side in (0, 1)]
         due = dict(zip(stack.labels, stack.due, strict=True))
@@ -96,11 +102,39 @@ class ForwardPass:
         for operand, prepared, read in zip(stack.operands, operands, product.operands, strict=True):
             if hold:
                 self.tape.pin(read.data)
-            source = self.values.get(operand.stack)
-            self.tape.release(prepared.data, unless=source.data if source else None)
-            self._uses[operand.stack] -= 1
-            if source and not self._uses[operand.stack]:
-                self.tape.release(source.data)
+            self._used(operand, prepared)
+
+    def _used(self, operand: Operand, value: Labelled) -> None:
+        source = self.values.get(operand.stack)
+        self.tape.release(value.data, unless=source.data if source else None)
+        self._uses[operand.stack] -= 1
+        if source and not self._uses[operand.stack]:
+            self.tape.release(source.data)
+
+    def _feed_chain(self, chain: Chain, place: int) -> None:
+        """Set a link's inputs aside. The last link runs them all."""
+        tape, link = self.tape, chain.links[place]
+        batch = (STACK, *self.axes(Varies.SAMPLE))
+        sizes = self.sizes | {STACK: link.stack.count, _COLUMNS: chain.starts[-1]}
+        if place == 0:
+            state = self.operand(link.state)
+            legs = [link.state.labels[leg] for leg in chain.first_order]
+            factors = tape.blank((*batch, _COLUMNS), sizes, tape.real)
+            self._chain_inputs[chain] = tape.copy(state, (*batch, *legs)), factors
+            self._used(link.state, state)
+        (states, factors), factor = self._chain_inputs[chain], self.operand(link.factor)
+        columns = factors.data[..., slice(*chain.starts[place : place + 2])]
+        own = columns.view(*columns.shape[:-1], *link.factor.stack.shape)
+        tape.record(own.copy_, factor.aligned((*batch, *link.factor.labels)))
+        self._used(link.factor, factor)
+        if link is chain.links[-1]:
+            sizes |= dict(enumerate(link.stack.shape))
+            result = tape.blank((*batch, *chain.result_order), sizes, tape.real)
+            rows = factors.data.shape[:-1].numel()
+            tape.record(chain, *(one.data.view(rows, -1) for one in (states, factors, result)))
+            tape.release(states.data)
+            tape.release(factors.data)
+            self.values[link.stack] = result
 
     def operand(self, operand: Operand) -> Labelled:
         if cached := self._cache.get(operand):

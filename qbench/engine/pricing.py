@@ -19,6 +19,11 @@ _TERM_SECONDS, _SUM_SECONDS, _MOVE_SECONDS = 2.5e-10, 4e-10, 1.2e-9
 _IN_PLACE_SECONDS, _IN_PLACE_TERM_SECONDS = 5e-9, 5e-10
 _NEAR_REGISTERS, _FAR_SLOWDOWN = 8192, 6  # A larger tensor does not fit a core's own cache.
 
+# In a chain, for one number.
+SWEEP_TERM_SECONDS, _SWEEP_SECONDS, _COPY_SECONDS = 2e-11, 2e-11, 5e-10
+_DENSITY = 0.2  # The share of a factor's entries that are not zero.
+_LARGEST_FACTOR, _LEAST_UNTOUCHED = 1024, 64
+
 
 class Node(NamedTuple):
     bits: frozenset[int]  # One for a leg of dimension 2, and two for a leg of dimension 4.
@@ -41,11 +46,17 @@ def reads_in_place(state: float, columns: float) -> bool:
     return state > _NEAR_REGISTERS and 64 <= columns <= state / 16
 
 
+def sweeps(state: float, factor: float, summed: float) -> bool:
+    """Whether a CPU takes this factor into a tensor of data by a compiled loop; see `chains`."""
+    return factor <= _LARGEST_FACTOR and state >= _LEAST_UNTOUCHED * summed
+
+
 @dataclass(frozen=True)
 class Workload:
     visits: int = 1  # How often a sample is used for each time that its data is contracted.
     shifts: bool = False  # Whether derivatives are needed sample by sample.
     steps: int = 500  # The work in all, in training steps, which sets the effort of planning.
+    chains: bool = False  # Whether large tensors of data can be swept.
     lanes: bool = False  # Whether what has weights runs in lanes.
 
     def copies(self, flags: int) -> float:
@@ -66,8 +77,16 @@ class Workload:
         per_sample = [MODELS * SAMPLES * (flags & _SAMPLE) or copies[flags] for flags in range(8)]
 
         @cache
-        def by_torch(a: int, b: int, common: int, a_flags: int, b_flags: int) -> float:
+        def outside_lanes(a: int, b: int, common: int, a_flags: int, b_flags: int) -> float:
             flags, both = a_flags | b_flags, a + b - common
+            large, small = sorted([(a, a_flags), (b, b_flags)], reverse=True)
+            swept = sweeps(_size(large[0]), _size(small[0]), _size(common))
+            if self.chains and swept and flags == large[1] == _SAMPLE:
+                terms = _size(both) * _DENSITY * SWEEP_TERM_SECONDS
+                moved = _size(large[0]) + _size(both - common)
+                return copies[flags] * (
+                    terms + moved * _SWEEP_SECONDS + _size(small[0]) * _COPY_SECONDS
+                )
             reads = per_sample if flags & _MODEL else copies
             moved = reads[a_flags] * _size(a) + reads[b_flags] * _size(b)
             moved += 2 * copies[flags] * _size(both - common)
@@ -79,10 +98,10 @@ class Workload:
                 work += copies[flags] * _size(max(a, b) - common) * _ROW_SECONDS
             return work * width * (1 + bool(a_flags & _MODEL) + bool(b_flags & _MODEL))
 
-        trained = cache(self._in_lanes) if self.lanes else by_torch
+        trained = cache(self._in_lanes) if self.lanes else outside_lanes
 
         def seconds(a: Node, b: Node) -> float:
-            price = trained if (a.flags | b.flags) & _MODEL else by_torch
+            price = trained if (a.flags | b.flags) & _MODEL else outside_lanes
             return price(len(a.bits), len(b.bits), len(a.bits & b.bits), a.flags, b.flags)
 
         return seconds

@@ -1,6 +1,7 @@
 """The most recently used recordings, within a budget of memory."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import torch
@@ -14,8 +15,10 @@ Recording = TypeVar("Recording", bound=ForwardPass)
 
 
 class Recordings:
-    def __init__(self, dtype: torch.dtype, device: torch.device, reals: float) -> None:
-        self._dtype, self._device, self._room = dtype, device, reals
+    def __init__(
+        self, dtype: torch.dtype, device: torch.device, reals: float, compiled: bool
+    ) -> None:
+        self._new_tape, self._room = partial(Tape, dtype, device, compiled), reals
         self._kept: dict[tuple, ForwardPass] = {}  # From the least recently used on.
 
     def get(
@@ -29,7 +32,7 @@ class Recordings:
         recording = self._kept.pop(key, None)
         if recording is None:
             with torch.inference_mode(False):  # The buffers outlive the caller's mode.
-                recording = kind(schedule, widths, batch, Tape(self._dtype, self._device))
+                recording = kind(schedule, widths, batch, self._new_tape())
             self._make_room(recording.tape.reals)
         self._kept[key] = recording
         return cast(Recording, recording)

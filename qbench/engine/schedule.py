@@ -52,7 +52,7 @@ class Stack:
         return prod(self.shape) * (1 + self.is_complex)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schedule:
     """Stacks in an order that can be run; the last holds the result alone."""
 

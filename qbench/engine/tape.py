@@ -59,8 +59,9 @@ class Labelled:
 
 
 class Tape:
-    def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, dtype: torch.dtype, device: torch.device, compiled: bool = False) -> None:
         self.real, self.complex, self.device = dtype, dtype.to_complex(), device
+        self.compiled = compiled  # Whether compiled loops may be among the calls.
         self.calls: list[Callable[[], Any]] = []
         self.reals = 0.0  # How much has been allocated.
         self._buffers: dict[int, Tensor] = {}

@@ -1,5 +1,6 @@
 """The exact engine's front: it plans a circuit for some samples, or refuses it as too costly."""
 
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -12,7 +13,7 @@ from qbench.engine.backend import Backend, Hardware
 from qbench.engine.lanes.routines import Routines
 from qbench.engine.lanes.simulation import LaneSimulation
 from qbench.engine.per_sample import align
-from qbench.engine.pricing import MODELS, Workload
+from qbench.engine.pricing import MODELS, SAMPLES, Workload
 from qbench.engine.program import is_noiseless
 from qbench.engine.recordings import Recordings
 from qbench.engine.routes import Plan, Route, choose_plan
@@ -32,16 +33,16 @@ class TorchBackend(Backend):
         hardware: Hardware,
         train_inputs: bool = False,
         route: Route | None = None,
-        lanes: bool = True,
+        compiled: bool = True,
     ) -> None:
         if hardware.device.startswith("cuda") and not torch.cuda.is_available():
             raise QbenchError("The device 'cuda' was asked for, but torch finds no CUDA GPU.")
         super().__init__(classifier, hardware, train_inputs)
-        self.route, self.lanes = route, lanes and self.device.type == "cpu"
+        self.route, self.compiled = route, compiled and self.device.type == "cpu"
         self.budget = hardware.budget
         self._plans: dict[tuple, Plan] = {}
         self._routines: dict[Plan, Routines] = {}
-        self.recordings = Recordings(self.dtype, self.device, self.budget / 2)
+        self.recordings = Recordings(self.dtype, self.device, self.budget / 2, self.compiled)
 
     def load(
         self, samples: Samples, repeated: bool = False, with_shots: bool = False
@@ -73,10 +74,11 @@ class TorchBackend(Backend):
     ) -> tuple[Plan, bool]:
         """The cheapest plan for `count` samples, and whether it caches them."""
         if not repeated:  # Every model sees each sample once.
-            plan = self._plan(source, Workload(MODELS, with_shots, 20 if count > 256 else 1))
+            steps = 1 << (count // SAMPLES).bit_length()  # Rounded, so that plans are shared.
+            plan = self._plan(source, Workload(MODELS, with_shots, steps))
             self._require_affordable(plan, plan.time(count) / SINGLE_PASS_STEPS)
             return plan, False
-        plan = self._plan(source, Workload(CACHED_VISITS, with_shots, lanes=self.lanes))
+        plan = self._plan(source, Workload(CACHED_VISITS, with_shots, lanes=self.compiled))
         if (cache := plan.cached_reals * count) <= self.budget / 2:
             self._require_affordable(plan, plan.seconds)
             return plan, True
@@ -88,6 +90,7 @@ class TorchBackend(Backend):
         return plan, False
 
     def _plan(self, source: Source, workload: Workload) -> Plan:
+        workload = replace(workload, chains=self.compiled)
         key = (workload, source.slots, source.states is not None)
         if key not in self._plans:
             self._plans[key] = choose_plan(

@@ -1,6 +1,7 @@
 """Values and gradients against DensityMatrix, on every route."""
 
 import copy
+from itertools import product
 
 import numpy as np
 import oracle
@@ -19,8 +20,8 @@ from qbench.engine.torch_backend import TorchBackend
 NOISY = "depolarizing:p1=0.02:p2=0.07"
 CHANNELS = oracle.depolarizing(0.02, 0.07)
 TOLERANCES = {torch.float32: 1e-5, torch.float64: 1e-10}
-# Whether samples are cached, and whether lanes may run them; a GPU never uses lanes.
-WAYS = [(False, False), (True, False), (True, True)]
+# Whether samples are cached, and whether compiled loops may run; a GPU has none.
+WAYS = list(product((False, True), repeat=2))
 SEEDS = st.integers(0, 10**6)
 
 
@@ -42,8 +43,8 @@ def assert_matches_oracle(model, x, *noise, routes=(None,), memory=4.0):
     for route in routes:
         for dtype, tolerance in TOLERANCES.items():
             hardware = Hardware(dtype, memory_gb=memory)
-            for repeated, lanes in WAYS:
-                backend = TorchBackend(model._classifier, hardware, route=route, lanes=lanes)
+            for repeated, compiled in WAYS:
+                backend = TorchBackend(model._classifier, hardware, route=route, compiled=compiled)
                 simulation = backend.load(model._encoder.encode(x), repeated)
                 weights = torch.stack([own + 1, own]).to(dtype).requires_grad_()
                 z = simulation.expectations(weights, rows)
@@ -85,6 +86,7 @@ def test_random_noiseless_circuits_on_every_route(seed, n_qubits, trainable):
         ("angle:qubits=4", 9, "deep:depth=3", 2),
         ("hybrid", 12, "qcnn:weights=34", 2),
         ("hybrid:qubits=5", 27, "qcnn", 3),
+        ("hybrid:qubits=6", 48, "qcnn", 2),
         ("paper-hybrid:qubits=6", 24, "paper", 2),
         ("amplitude", 25, "qcnn", 2),
         ("amplitude:prep=ideal", 50, "qcnn", 5),
@@ -129,7 +131,7 @@ def test_chunks_under_a_small_budget(noise, routes):
     model = qbench.QCNN("hybrid:qubits=4", 16, noise=noise)
     channels = [CHANNELS] if noise == NOISY else []
     x = np.random.default_rng(3).random((24, 16))
-    assert_matches_oracle(model, x, *channels, routes=routes, memory=2.5e-4)
+    assert_matches_oracle(model, x, *channels, routes=routes, memory=3.5e-4)
 
 
 def test_gradients_reach_the_inputs():
@@ -196,8 +198,8 @@ def test_full_size_batches(seed, shape, noisy):
     slope = oracle.directional_derivative(
         model, values, direction.split([len(model.weights), len(model.encoder_weights)])
     )
-    for repeated, lanes in WAYS:
-        backend = TorchBackend(model._classifier, Hardware(), lanes=lanes)
+    for repeated, compiled in WAYS:
+        backend = TorchBackend(model._classifier, Hardware(), compiled=compiled)
         for shots in (None, Shots(10**9, rng.spawn(shape[0]))):
             simulation = backend.load(model._encoder.encode(x), repeated, bool(shots))
             z, pull_back = simulation.linearise(weights.float(), torch.tensor(rows), shots)

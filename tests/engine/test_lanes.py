@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 
 import qbench
-from qbench.engine import jit
+from qbench.engine import jit, threads
 from qbench.engine.angles import Angles
 from qbench.engine.backend import Hardware
 from qbench.engine.forward import Need
-from qbench.engine.lanes import routines
 from qbench.engine.shots import Shots
 from qbench.engine.torch_backend import TorchBackend
 
@@ -83,7 +82,7 @@ def test_a_model_is_the_same_in_any_company_and_on_any_threads(shots, monkeypatc
 
     together = step(slice(None))
     assert torch.equal(step(slice(35, 36)), together[35:36])
-    monkeypatch.setattr(routines, "_THREAD_TERMS", 1)
+    monkeypatch.setattr(threads, "WORTHWHILE_SECONDS", 1e-9)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     assert torch.equal(step(slice(None)), together)
 

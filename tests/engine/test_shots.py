@@ -59,7 +59,7 @@ def hardware_gradients(x, weights, upstream, readouts, shots, channels, rng):
     return gradients
 
 
-@pytest.mark.parametrize("lanes", [False, True])
+@pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("shots", [1, 1024])
 @pytest.mark.parametrize(
     ("noise", "route", "readouts", "batch"),
@@ -71,7 +71,7 @@ def hardware_gradients(x, weights, upstream, readouts, shots, channels, rng):
         ("none", "pure", [3], 4),
     ],
 )
-def test_gradients_cannot_be_told_from_hardware(lanes, shots, noise, route, readouts, batch):
+def test_gradients_cannot_be_told_from_hardware(compiled, shots, noise, route, readouts, batch):
     rng, w = np.random.default_rng(shots), ParameterVector("w", 4)
     ansatz = qbench.Ansatz(layers([w[weight] for _, _, weight in ROTATIONS]), readouts)
     model = qbench.QCNN("angle", 4, ansatz=lambda n: ansatz, noise=noise)
@@ -81,7 +81,7 @@ def test_gradients_cannot_be_told_from_hardware(lanes, shots, noise, route, read
         rng.normal(size=(batch, len(readouts))),
     )
     simulation = TorchBackend(
-        model._classifier, Hardware(torch.float64), route=route, lanes=lanes
+        model._classifier, Hardware(torch.float64), route=route, compiled=compiled
     ).load(model._encoder.encode(x), True, True)
     stack = torch.tensor(weights).expand(REPEATS, -1).clone().requires_grad_()
     z = simulation.expectations(

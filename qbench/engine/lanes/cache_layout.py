@@ -9,8 +9,8 @@ from qbench.engine.lanes.vectors import SQUARE
 from qbench.engine.lanes.wide import stored_order
 from qbench.engine.pricing import reads_in_place
 from qbench.engine.program import Varies
-from qbench.engine.schedule import Operand, Schedule, Stack
-from qbench.engine.tables import Table
+from qbench.engine.schedule import Operand, Schedule
+from qbench.engine.supports import known_entries
 
 MOST_TERMS = 2**21
 _REALS_PER_TERM = 100  # Of memory, while the code is assembled.
@@ -43,7 +43,9 @@ class CacheLayout:
     def __init__(self, schedule: Schedule) -> None:
         self.wide, self.wide_shape = _wide_operand(schedule)
         narrow = [operand for operand in schedule.frontier if operand is not self.wide]
-        self.fixed = _without_weights(schedule, narrow)
+        trained = (stack for stack in schedule.stacks if stack.varies & Varies.MODEL)
+        constants = [o for stack in trained for o in stack.operands if not o.stack.varies]
+        self.fixed = known_entries(schedule, (operand.stack for operand in narrow + constants))
         self.entries: dict[Operand, Entry] = {}
         start = 0
         for operand in narrow:
@@ -69,27 +71,3 @@ def _wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, i
             if reads_in_place(state.stack.reals, columns):
                 return state, (state.stack.reals // columns, tensor.stack.reals // columns, columns)
     return None, (0, 0, 0)
-
-
-def _without_weights(schedule: Schedule, wanted: list[Operand]) -> dict[Stack, np.ndarray]:
-    """One member of a constant stack, and where one of a data stack can be other than zero."""
-    needed = {operand.stack for operand in wanted}
-    for stack in reversed(schedule.stacks):
-        if stack in needed or stack.varies & Varies.MODEL:
-            needed.update(o.stack for o in stack.operands if stack in needed or not o.stack.varies)
-    tensors: dict[Stack, np.ndarray] = {}
-    for stack in filter(needed.__contains__, schedule.stacks):
-        if stack.leaves:
-            table = stack.leaves[0].source
-            assert isinstance(table, Table), "a state would be complex"
-            tensors[stack] = table.support.reshape(table.shape) if stack.varies else table.value
-            continue
-        left, right = stack.operands
-        a, b = tensors[left.stack], tensors[right.stack]
-        common = [label for label in left.labels if label in right.labels]
-        axes = [left.labels.index(x) for x in common], [right.labels.index(x) for x in common]
-        if stack.varies:
-            tensors[stack] = np.tensordot(np.float32(a != 0), np.float32(b != 0), axes) > 0
-        else:
-            tensors[stack] = np.tensordot(a, b, axes)
-    return tensors

@@ -169,7 +169,7 @@ def _to_lanes(
     for lane in range(0, LANES, SQUARE):
         some = starts[lane:]
         for column in range(0, count, SQUARE):
-            transpose(source, some, column, memory, block + column * LANES + lane)
+            transpose(source, some, column, memory, block + column * LANES + lane, LANES)
 
 
 @compiled

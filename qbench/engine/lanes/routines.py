@@ -1,34 +1,22 @@
 """A schedule's code for each kind of request, assembled on first use and run on some threads."""
 
-import os
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
-import torch
 
 from qbench.engine.lanes import derivatives, machine
 from qbench.engine.lanes.assembly import Ports, assemble
 from qbench.engine.lanes.cache_layout import CacheLayout
 from qbench.engine.lanes.graph import Graph
+from qbench.engine.lanes.memory import scratch
 from qbench.engine.lanes.translation import Translation
 from qbench.engine.lanes.vectors import LANES
 from qbench.engine.program import Program, Varies
 from qbench.engine.schedule import Schedule
+from qbench.engine.threads import in_threads
 
-_THREAD_TERMS = 400_000  # The least work that repays waking a thread.
-_TERMS_PER_SLOPE = 48
-_CACHE_LINE = 64
-_local = threading.local()
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = prod(shape) * dtype.itemsize
-    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
-    return buffer[-buffer.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+_TERM_SECONDS, _TERMS_PER_SLOPE = 7e-10, 48
 
 
 class Routine:
@@ -47,29 +35,12 @@ class Routine:
         by_sample = np.empty((models, self._outputs[0], samples), bank.dtype)
         by_model = np.empty((models, self._outputs[1]), bank.dtype)
         arrays = (rows, angles, cotangent, by_sample, by_model)
-        worth = self.work * models * -(-samples // LANES) // _THREAD_TERMS
-        if worth < 2 or (threads := min(worth, models, torch.get_num_threads())) < 2:
-            self._run(bank, *arrays)
-            return by_sample, by_model
-        cuts = pairwise(models * index // threads for index in range(threads + 1))
-        own, *others = ([array[start:stop] for array in arrays] for start, stop in cuts)
-        pending = [_pool(os.getpid()).submit(self._run, bank, *share) for share in others]
-        self._run(bank, *own)
-        for future in pending:
-            future.result()
+        seconds = self.work * models * -(-samples // LANES) * _TERM_SECONDS
+        in_threads(partial(self._run, bank), arrays, seconds)
         return by_sample, by_model
 
     def _run(self, bank: np.ndarray, *arrays: np.ndarray) -> None:
-        memory = _local.__dict__.get(bank.dtype.char)
-        if memory is None or len(memory) < self.code.size:
-            memory = _local.__dict__[bank.dtype.char] = aligned_zeros((self.code.size,), bank.dtype)
-        machine.run(self.code, memory, bank, *arrays)
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_name_prefix="qbench")
+        machine.run(self.code, scratch(self.code.size, bank.dtype), bank, *arrays)
 
 
 class Routines:

@@ -1,5 +1,7 @@
 """Cached samples, evaluated in lanes. Torch still contracts what the samples alone decide."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,12 +11,16 @@ from qbench.engine.angles import Angles
 from qbench.engine.backend import Backend
 from qbench.engine.evaluation import Evaluation
 from qbench.engine.forward import Need
-from qbench.engine.lanes.routines import Routine, Routines, aligned_zeros
+from qbench.engine.lanes.memory import aligned_zeros
+from qbench.engine.lanes.routines import Routine, Routines
+from qbench.engine.lanes.sweep import pick
 from qbench.engine.recordings import Recordings
 from qbench.engine.routes import Plan
+from qbench.engine.threads import in_threads
 from qbench.engine.torch_simulation import Source, TorchSimulation
 
 _MOST_SAMPLE_SLOPES = 2**15  # For one model.
+_PICK_SECONDS = 1e-9
 
 Inputs = tuple[np.ndarray, np.ndarray, np.ndarray]  # The bank, its rows and the angles.
 
@@ -42,10 +48,18 @@ class LaneSimulation(TorchSimulation):
     def _frontier(self, inputs: list[Tensor]) -> list[Tensor]:
         layout = self.routines.layout
         bank = aligned_zeros((len(inputs[0]), layout.width), self.routines.dtype)
+        places: dict[tuple, np.ndarray] = {}
         for part, results in self._frontier_in_parts(inputs):
             for operand, result in zip(self.plan.schedule.frontier, results, strict=True):
-                start, picked = layout.entries[operand].start, layout.entries[operand].picked
-                bank[part, start : start + len(picked)] = result.flatten(1).numpy().take(picked, 1)
+                # Each row is read in the order of its memory, since a permuted copy is slow.
+                axes = sorted(range(1, result.ndim), key=lambda axis: -result.stride()[axis])
+                rows, entry = result.permute(0, *axes), layout.entries[operand]
+                if (key := (operand, *axes)) not in places:
+                    numbers = np.arange(rows[0].numel(), dtype=np.uint32).reshape(rows.shape[1:])
+                    places[key] = numbers.transpose(np.argsort(axes)).ravel()[entry.picked]
+                arrays = rows.contiguous().flatten(1).numpy(), bank[part]
+                seconds = len(rows) * len(entry.picked) * _PICK_SECONDS
+                in_threads(partial(pick, places[key], entry.start), arrays, seconds)
         return [torch.from_numpy(bank)]
 
 

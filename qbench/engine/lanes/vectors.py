@@ -13,31 +13,55 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 LANES = 32
-SQUARE = 16  # The side of the blocks that `transpose` moves.
+SQUARE = 16  # The side of the blocks that `transpose` moves, and a short vector's length.
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument, which type checkers cannot know.
 intrinsic: Callable[[Callable], Callable] = extending.intrinsic
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: types.Float, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}, {count})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> tuple:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load(builder, _address(context, builder, array, *arguments), LANES)
+def _sources(count: int) -> tuple[Callable, Callable, Callable]:
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> tuple:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _load(builder, _address(context, builder, array, *arguments), count)
 
-    return Vector(array.dtype)(array, types.intp), build
+        return Vector(array.dtype, count)(array, types.intp), build
+
+    @intrinsic
+    def spread(_: Any, array: Any, offset: Any) -> tuple:
+        """One element of the array, in every lane."""
+
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            one = _load(builder, _address(context, builder, array, *arguments), 1)
+            return _shuffle(builder, one, one, [0] * count)
+
+        return Vector(array.dtype, count)(array, types.intp), build
+
+    @intrinsic
+    def zeros_for(_: Any, array: Any) -> tuple:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return context.get_constant_null(signature.return_type)
+
+        return Vector(array.dtype, count)(array), build
+
+    return load, spread, zeros_for
+
+
+load, spread, zeros_for = _sources(LANES)
+load_short, spread_short, zeros_short = _sources(SQUARE)
 
 
 @intrinsic
@@ -45,26 +69,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> tuple:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         _store(builder, _address(context, builder, array, *arguments[:2]), arguments[2])
 
-    return types.void(array, types.intp, Vector(array.dtype)), build
-
-
-@intrinsic
-def spread(_: Any, array: Any, offset: Any) -> tuple:
-    """One element of the array, in every lane."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one = _load(builder, _address(context, builder, array, *arguments), 1)
-        return _shuffle(builder, one, one, [0] * LANES)
-
-    return Vector(array.dtype)(array, types.intp), build
-
-
-@intrinsic
-def zeros_for(_: Any, array: Any) -> tuple:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.get_constant_null(signature.return_type)
-
-    return Vector(array.dtype)(array), build
+    return types.void(array, types.intp, Vector(array.dtype, vector.count)), build
 
 
 @intrinsic
@@ -89,14 +94,16 @@ def lane_sum(_: Any, vector: Any) -> tuple:
 
 
 @intrinsic
-def transpose(_: Any, source: Any, starts: Any, column: Any, target: Any, offset: Any) -> tuple:
-    """Element `column + j` after the `i`th of `starts` goes to lane `i` of the `j`th vector."""
+def transpose(
+    _: Any, source: Any, starts: Any, column: Any, target: Any, offset: Any, stride: Any
+) -> tuple:
+    """Element `column + j` after the `i`th of `starts` goes to `offset + j·stride + i`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def after(kind: Any, array: Any, first: Any, more: Any) -> Any:
             return builder.gep(_address(context, builder, kind, array, first), [more])
 
-        origin, firsts, shift, goal, at = arguments
+        origin, firsts, shift, goal, at, step = arguments
         places = [_address(context, builder, starts, firsts, shift.type(i)) for i in range(SQUARE)]
         rows = [
             _load(builder, after(source, origin, builder.load(p), shift), SQUARE) for p in places
@@ -107,9 +114,9 @@ def transpose(_: Any, source: Any, starts: Any, column: Any, target: Any, offset
             pairs = zip(rows[:half], rows[half:], strict=True)
             rows = [_shuffle(builder, *pair, order) for pair in pairs for order in zips]
         for index, row in enumerate(rows):
-            _store(builder, after(target, goal, at, at.type(index * LANES)), row)
+            _store(builder, after(target, goal, at, builder.mul(step, at.type(index))), row)
 
-    return types.void(source, starts, types.intp, target, types.intp), build
+    return types.void(source, starts, types.intp, target, types.intp, types.intp), build
 
 
 @intrinsic
