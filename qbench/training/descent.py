@@ -19,31 +19,55 @@ def head_slopes(
     scores = np.empty((models, samples, classes), values.dtype)
     by_values, by_parameters = np.zeros_like(values), np.zeros_like(parameters)
     bias = parameters.shape[1] - classes
-    matrix, odds = bias - readouts * classes, np.empty(classes, values.dtype)
+    matrix, slopes = bias - readouts * classes, np.empty((samples, classes), values.dtype)
     for model in range(models):
-        own, gradient = parameters[model], by_parameters[model]
+        own, z, logits = parameters[model], values[model], scores[model]
         for sample in range(samples):
-            highest, total = -np.inf, 0.0
             for label in range(classes):
                 score = own[bias + label]
                 for readout in range(readouts):
-                    score += (
-                        values[model, sample, readout] * own[matrix + readout * classes + label]
-                    )
-                scores[model, sample, label] = gain * score
-                highest = max(highest, scores[model, sample, label])
-            for label in range(classes):
-                odds[label] = scores[model, sample, label] - highest
-                odds[label] = np.exp(odds[label])
-                total += odds[label]
-            for label in range(classes):
-                slope = (odds[label] / total - (label == labels[model, sample])) * (gain / samples)
-                gradient[bias + label] += slope
-                for readout in range(readouts):
-                    place = matrix + readout * classes + label
-                    gradient[place] += slope * values[model, sample, readout]
-                    by_values[model, sample, readout] += slope * own[place]
+                    score += z[sample, readout] * own[matrix + readout * classes + label]
+                logits[sample, label] = gain * score
+        _cross_entropy_slopes(logits, labels[model], gain, slopes)
+        for label in range(classes):
+            total = 0.0
+            for sample in range(samples):
+                total += slopes[sample, label]
+            by_parameters[model, bias + label] = total
+            for readout in range(readouts):
+                place, total = matrix + readout * classes + label, 0.0
+                for sample in range(samples):
+                    total += slopes[sample, label] * z[sample, readout]
+                    by_values[model, sample, readout] += slopes[sample, label] * own[place]
+                by_parameters[model, place] = total
     return scores, by_values, by_parameters
+
+
+@compiled
+def _cross_entropy_slopes(
+    logits: np.ndarray, labels: np.ndarray, gain: float, slopes: np.ndarray
+) -> None:
+    """Softmax minus one-hot, times the gain, over the number of samples."""
+    samples, classes = logits.shape
+    for sample in range(samples):
+        highest = logits[sample, 0]
+        for label in range(1, classes):
+            highest = max(highest, logits[sample, label])
+        for label in range(classes):
+            slopes[sample, label] = logits[sample, label] - highest
+    for sample in range(samples):  # Loops that stay apart overlap their slow operations.
+        for label in range(classes):
+            slopes[sample, label] = np.exp(slopes[sample, label])
+    scale = gain / samples
+    for sample in range(samples):
+        total = 0.0
+        for label in range(classes):
+            total += slopes[sample, label]
+        share = scale / total
+        for label in range(classes):
+            slopes[sample, label] = share * slopes[sample, label] - scale * (
+                label == labels[sample]
+            )
 
 
 @compiled

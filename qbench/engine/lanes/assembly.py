@@ -17,7 +17,7 @@ class Stage(IntEnum):
 
     MODELS = 0
     SAMPLES = 1
-    PULLED = 2  # After the pull back through a wide state.
+    STATES = 2  # After the product with states that are read in place.
     TOTALS = 3  # After the sums over all samples; a lane is a model again.
 
 
@@ -30,7 +30,7 @@ class Ports:
     """The nodes that the machine fills and reads; see `Code`."""
 
     turns: Nodes  # The cosines, then the sines.
-    data: Nodes
+    data: Nodes = field(default_factory=_none)
     cotangent: Nodes = field(default_factory=_none)
     totals: Nodes = field(default_factory=_none)
     by_sample: Nodes = field(default_factory=_none)
@@ -48,8 +48,8 @@ def assemble(graph: Graph, ports: Ports, dtype: np.dtype) -> Code:
         (ports.turns, Stage.MODELS),
         (ports.data, Stage.SAMPLES),
         (ports.cotangent, Stage.SAMPLES),
-        (ports.wide_product, Stage.SAMPLES),
-        (ports.wide_pulled, Stage.PULLED),
+        (ports.wide_product, Stage.STATES),
+        (ports.wide_pulled, Stage.STATES),
         (ports.totals, Stage.TOTALS),
     ]
     ready, slots = np.zeros(graph.size, np.int8), np.full(graph.size, -1, np.int32)
@@ -77,7 +77,9 @@ def assemble(graph: Graph, ports: Ports, dtype: np.dtype) -> Code:
     _, _, data, cotangent, product, pulled, totals, _ = (LANES * starts).tolist()
     words, heads = _words(sums, slots, adds_up)
     early, middle, late, last = heads[np.searchsorted(sums.stages, list(Stage), "right")].tolist()
-    scratch = (LANES + 1) * (ports.wide_tensor.size + ports.wide_product.size)
+    tensor_size, product_size = ports.wide_tensor.size, ports.wide_product.size
+    sizes = [count, tensor_size, product_size, product_size, tensor_size]
+    *matrices, size = (LANES * np.cumsum(sizes)).tolist()
     return Code(
         words,
         (early, middle, late, last),
@@ -91,8 +93,8 @@ def assemble(graph: Graph, ports: Ports, dtype: np.dtype) -> Code:
         tensor,
         adjoint,
         (product, pulled),
-        LANES * count,
-        LANES * count + scratch,
+        tuple(matrices),
+        size,
     )
 
 
@@ -122,7 +124,7 @@ def _needed_sums(graph: Graph, same: Nodes, outputs: Nodes, ready: np.ndarray) -
     kept = needed[owners]
     owners, left, right = owners[kept], left[kept], right[kept]
     # Where lanes are samples, a number of the model is spread over them. It goes first.
-    on_samples = ((stages == Stage.SAMPLES) | (stages == Stage.PULLED))[owners]
+    on_samples = ((stages == Stage.SAMPLES) | (stages == Stage.STATES))[owners]
     swapped = ready[right] == Stage.MODELS
     left, right = np.where(swapped, right, left), np.where(swapped, left, right)
     spreads = on_samples & (ready[left] == Stage.MODELS)

@@ -5,8 +5,7 @@ from math import isqrt, prod
 
 import numpy as np
 
-from qbench.engine.lanes.vectors import SQUARE
-from qbench.engine.lanes.wide import stored_order
+from qbench.engine.lanes.vectors import LANES
 from qbench.engine.pricing import reads_in_place
 from qbench.engine.program import Varies
 from qbench.engine.schedule import Operand, Schedule
@@ -53,11 +52,10 @@ class CacheLayout:
             picked = np.flatnonzero(np.broadcast_to(support, (operand.count, *support.shape)))
             self.entries[operand] = Entry(start, picked)
             start += len(picked)
-        self.narrow_width = self.width = start + -start % SQUARE
+        self.narrow_width = self.width = max(LANES, start + -start % LANES)
         if self.wide:
-            numbers = np.arange(self.wide.stack.reals).reshape(self.wide_shape[0], -1)
-            self.entries[self.wide] = Entry(self.width, stored_order(numbers))
-            self.width += numbers.size
+            self.entries[self.wide] = Entry(self.width, np.arange(self.wide.stack.reals))
+            self.width += self.wide.stack.reals
 
 
 def _wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, int]]:

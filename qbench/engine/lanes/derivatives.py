@@ -17,9 +17,15 @@ def gradient(forward: Translation) -> tuple[Graph, Ports]:
     """Of cotangent·result summed over the samples, by each angle."""
     graph, ports = forward.graph.branch(), replace(forward.ports)
     steps = graph.steps[: forward.model_steps]
-    adjoints, varying = _pulled_to_models(forward, graph, ports, ports.turns)
-    places = np.flatnonzero(adjoints[: forward.model_nodes])
-    ports.totals, adjoints = adjoints[places], np.zeros_like(adjoints)
+    if forward.is_overlap:
+        varying, places = graph.dependents(ports.turns), ports.wide_tensor
+        ports.wide_adjoint = ports.cotangent = graph.new(1)
+        ports.totals = graph.new(len(places))
+    else:
+        by_sample, varying = _pulled_to_models(forward, graph, ports, ports.turns)
+        places = np.flatnonzero(by_sample[: forward.model_nodes])
+        ports.totals = by_sample[places]
+    adjoints = np.zeros(forward.model_nodes, np.int32)
     graph.accumulate(adjoints, places, ports.totals, np.array(ONE))
     graph.pull_back(adjoints, steps, varying)
     ports.by_model = np.zeros_like(forward.cos)

@@ -39,11 +39,14 @@ class Code(NamedTuple):
     totals: tuple[int, int]
     by_sample: np.ndarray  # The outputs.
     by_model: np.ndarray
+    # The rows, rank and columns of a product with states that are read in place. A single row is
+    # a whole state's overlap with an observable, whose adjoint is summed over the samples at once.
     wide_shape: tuple[int, int, int]
     wide_tensor: np.ndarray
     wide_adjoint: np.ndarray
     wide_blocks: tuple[int, int]  # The starts of the product, and of what is pulled back.
-    scratch: int  # Where the registers end.
+    # With a row for each lane: tensors, products, their adjoints and the tensors' adjoints.
+    wide_matrices: tuple[int, int, int, int]
     size: int
 
 
@@ -60,19 +63,27 @@ def run(
 ) -> None:
     """Fill `by_sample`, `[models, outputs, samples]`, and `by_model`, `[models, outputs]`."""
     (models, samples), (early, _, late, last) = rows.shape, code.stage_ends
+    (totals, n_totals), pulled, is_overlap = (
+        code.totals,
+        code.wide_matrices[3],
+        code.wide_shape[0] == 1,
+    )
     zero = np.intp(0)  # A literal would be compiled for apart.
     for index in range(len(code.constants)):
         store(memory, index * LANES, spread(code.constants, index))
     for first in range(0, models, LANES):
         group = min(LANES, models - first)
         _turn(angles[first : first + group], memory, len(code.constants) * LANES)
-        _clear(memory, code.totals[0], code.totals[1])
         _evaluate(code.words, memory, zero, early, zero)
+        _from_lanes(memory, code.wide_tensor, group, code.wide_matrices[0])
+        _clear(memory, pulled if is_overlap else totals, n_totals)
         for start in range(0, samples, LANES):
             for lane in range(group):
                 model = first + lane
                 _run_batch(code, memory, bank, rows[model], cotangent[model], start, lane)
                 _read(memory, code.by_sample, by_sample[model], start)
+        if is_overlap:
+            _to_lanes(memory, _rows(pulled, np.intp(LANES), n_totals), n_totals, memory, totals)
         _evaluate(code.words, memory, late, last, zero)
         for lane in range(group):
             for output, at in enumerate(code.by_model):
@@ -102,11 +113,9 @@ def _run_batch(
         for place in range(count):
             memory[code.cotangent + output * LANES + place] = cotangent[start + place, output]
     early, middle, late, _ = code.stage_ends
+    _evaluate(code.words, memory, early, middle, lane)
     if len(code.wide_tensor):
         _multiply_states(code, memory, bank, starts, lane)
-    _evaluate(code.words, memory, early, middle, lane)
-    if len(code.wide_adjoint):
-        _pull_through_states(code, memory, bank, starts)
     _evaluate(code.words, memory, middle, late, lane)
 
 
@@ -173,30 +182,43 @@ def _to_lanes(
 
 
 @compiled
-def _multiply_states(
-    code: Code, memory: np.ndarray, bank: np.ndarray, starts: np.ndarray, lane: int
-) -> None:
-    size, tensor = code.wide_shape[0] * code.wide_shape[1], code.scratch
-    for index, at in enumerate(code.wide_tensor):
-        memory[tensor + index] = memory[at + lane]
-    products = np.empty(LANES, np.intp)
-    for place in range(LANES):
-        products[place] = tensor + len(code.wide_tensor) + place * size
-        state = starts[place] + code.data[1]
-        wide.multiply(bank, state, memory, tensor, products[place], code.wide_shape)
-    _to_lanes(memory, products, size, memory, code.wide_blocks[0])
+def _from_lanes(memory: np.ndarray, registers: np.ndarray, lanes: int, matrix: int) -> None:
+    """Write each of the first lanes of these registers as a row."""
+    for lane in range(0, lanes, SQUARE):
+        for column in range(0, len(registers), SQUARE):
+            at = matrix + lane * len(registers) + column
+            transpose(memory, registers[column:], lane, memory, at, len(registers))
 
 
 @compiled
-def _pull_through_states(
-    code: Code, memory: np.ndarray, bank: np.ndarray, starts: np.ndarray
+def _multiply_states(
+    code: Code, memory: np.ndarray, bank: np.ndarray, starts: np.ndarray, lane: int
 ) -> None:
-    size, adjoint = len(code.wide_tensor), code.scratch
-    pulled = np.empty(LANES, np.intp)
-    for place in range(LANES - 1, -1, -1):  # The last states are still in the nearest cache.
-        for index, at in enumerate(code.wide_adjoint):
-            memory[adjoint + index] = memory[at + place]
-        pulled[place] = adjoint + len(code.wide_adjoint) + place * size
-        state = starts[place] + code.data[1]
-        wide.pull_back(bank, state, memory, adjoint, pulled[place], code.wide_shape)
-    _to_lanes(memory, pulled, size, memory, code.wide_blocks[1])
+    (rows, rank, columns), (tensors, products, adjoints, pulled) = (
+        code.wide_shape,
+        code.wide_matrices,
+    )
+    size, pull, lanes = rank * columns, len(code.wide_adjoint) > 0, np.intp(LANES)
+    tensor = tensors + lane * size
+    if rows == 1:
+        places = tensor, code.wide_blocks[0], code.cotangent, pulled + lane * size
+        wide.multiply(bank, starts, memory, places, code.wide_shape, pull)
+        return
+    if pull:
+        _from_lanes(memory, code.wide_adjoint, lanes, adjoints)
+        _clear(memory, pulled, size)
+    for place in range(LANES):
+        own, at = _rows(starts[place] + code.data[1], rows, columns), place * rows * rank
+        places = tensor, products + at, adjoints + at, pulled + place * size
+        wide.multiply(bank, own, memory, places, code.wide_shape, pull)
+    _to_lanes(memory, _rows(products, lanes, rows * rank), rows * rank, memory, code.wide_blocks[0])
+    if pull:
+        _to_lanes(memory, _rows(pulled, lanes, size), size, memory, code.wide_blocks[1])
+
+
+@compiled
+def _rows(first: int, rows: int, columns: int) -> np.ndarray:
+    starts = np.empty(rows, np.intp)
+    for row in range(rows):
+        starts[row] = first + row * columns
+    return starts

@@ -1,7 +1,6 @@
 """A schedule's code for each kind of request, assembled on first use and run on some threads."""
 
 from functools import cached_property, partial
-from math import prod
 
 import numpy as np
 
@@ -23,9 +22,10 @@ class Routine:
     def __init__(self, graph: Graph, ports: Ports, dtype: np.dtype) -> None:
         self.code = code = assemble(graph, ports, dtype)
         self._outputs = len(code.by_sample), len(code.by_model)
-        reads = code.data[1] + prod(code.wide_shape[::2])
+        rows, rank, columns = code.wide_shape
+        reads = 4 * code.data[1] + rows * columns * (2 + rank)
         # For one model and `LANES` samples, in about the time of one term.
-        self.work = (code.stage_ends[2] - code.stage_ends[0]) // 2 + 4 * reads
+        self.work = (code.stage_ends[2] - code.stage_ends[0]) // 2 + reads
 
     def __call__(
         self, bank: np.ndarray, rows: np.ndarray, angles: np.ndarray, cotangent: np.ndarray

@@ -38,11 +38,31 @@ class Translation:
             if stack.varies == Varies.MODEL:
                 self._tensors[stack] = self._built(stack) if stack.leaves else self._joined(stack)
         self.model_steps, self.model_nodes = len(graph.steps), graph.size
+        root = schedule.stacks[-1]
+        by_kind = {operand.stack.varies: operand for operand in root.operands}
+        self.is_overlap = (
+            not per_rotation and not root.shape and by_kind.keys() == {Varies.SAMPLE, Varies.MODEL}
+        )
+        if self.is_overlap:
+            self.ports = self._overlap(turns, by_kind[Varies.SAMPLE], by_kind[Varies.MODEL])
+            self.result = self.ports.wide_product
+            return
         self.ports = Ports(turns, graph.new(layout.narrow_width), wide_shape=layout.wide_shape)
         for stack in schedule.stacks:
             if stack.varies == Varies.BOTH:
                 self._tensors[stack] = self._joined(stack)
-        self.result = self._tensors[schedule.stacks[-1]][0].transpose(schedule.outputs).ravel()
+        self.result = self._tensors[root][0].transpose(schedule.outputs).ravel()
+
+    def _overlap(self, turns: Nodes, state: Operand, observable: Operand) -> Ports:
+        """All that is cached meets one observable, in place."""
+        picked, width = self._layout.entries[state].picked, self._layout.width
+        labels = [state.labels[leg] for leg in state.cache_order]
+        tensor = np.pad(
+            self._matrices(observable, [], labels).ravel()[picked], (0, width - len(picked))
+        )
+        return Ports(
+            turns, wide_shape=(1, 1, width), wide_tensor=tensor, wide_product=self.graph.new(1)
+        )
 
     def _built(self, stack: Stack) -> Nodes:
         """Leaves that share their angles are built once."""

@@ -1,7 +1,6 @@
-"""Products with a wide cached state, read where it lies: moving it into lanes would cost more.
+"""Products with cached states, read where they lie: moving them into lanes would cost more.
 
-A state is a matrix `[rows, columns]`, and it meets a model's tensor `[rank, columns]`. It is stored
-in the order in which both products read it.
+A matrix has its rows at `starts` in the bank, and meets a model's tensor `[rank, columns]`.
 """
 
 import numpy as np
@@ -18,61 +17,50 @@ from qbench.engine.lanes.vectors import (
     zeros_for,
 )
 
-BAND = 4  # Rows that are read together.
-_AHEAD, _LINE = 2048, 16  # In reals.
-
-
-def stored_order(matrix: np.ndarray) -> np.ndarray:
-    return matrix.reshape(len(matrix) // BAND, BAND, -1, LANES).swapaxes(1, 2).ravel()
+_BAND = 4  # Rows that are read together, once for each of the tensor's.
+_AHEAD = 2048  # How far on in a state to ask for its numbers.
 
 
 @compiled
 def multiply(
-    bank: np.ndarray, state: int, memory: np.ndarray, tensor: int, out: int, shape: tuple
+    bank: np.ndarray,
+    starts: np.ndarray,
+    memory: np.ndarray,
+    places: tuple,
+    shape: tuple,
+    pull: bool,
 ) -> None:
-    """Write `[rows, rank]` at `out`."""
-    rows, rank, columns = shape
-    for row in range(0, rows, BAND):
-        band = state + row * columns
-        wanted = band + _AHEAD
+    """Write the product `[rows, rank]`. With `pull`, also carry its adjoint to the tensor's.
+
+    A network is linear in the product, so that adjoint is known first and one reading serves both.
+    """
+    (tensor, product, adjoint, pulled), (rows, rank, columns) = places, shape
+    for row in range(0, len(starts), _BAND):
+        first, second, third, fourth = (
+            starts[row],
+            starts[row + 1],
+            starts[row + 2],
+            starts[row + 3],
+        )
         for index in range(rank):
-            a = b = c = d = zeros_for(bank)
+            a = b = c = d = e = f = g = h = zeros_for(bank)
+            if pull:
+                at = adjoint + row * rank + index
+                e, f = spread(memory, at), spread(memory, at + rank)
+                g, h = spread(memory, at + 2 * rank), spread(memory, at + 3 * rank)
+            ahead = starts[row + index % _BAND] + (rows > 1) * _AHEAD
             for column in range(0, columns, LANES):
-                # The next band arrives evenly while this one is read `rank` times.
-                for _ in range(max(1, BAND * LANES // _LINE // rank)):
-                    prefetch(bank, min(wanted, band + _AHEAD + BAND * columns))
-                    wanted += _LINE
-                at, factor = band + BAND * column, load(memory, tensor + index * columns + column)
-                a = add_product(a, factor, load(bank, at))
-                b = add_product(b, factor, load(bank, at + LANES))
-                c = add_product(c, factor, load(bank, at + 2 * LANES))
-                d = add_product(d, factor, load(bank, at + 3 * LANES))
-            at = out + row * rank + index
+                prefetch(bank, ahead + column)
+                prefetch(bank, ahead + column + LANES // 2)
+                w, x = load(bank, first + column), load(bank, second + column)
+                y, z = load(bank, third + column), load(bank, fourth + column)
+                at = index * columns + column
+                factor = load(memory, tensor + at)
+                a, b = add_product(a, factor, w), add_product(b, factor, x)
+                c, d = add_product(c, factor, y), add_product(d, factor, z)
+                if pull:
+                    total = add_product(add_product(load(memory, pulled + at), e, w), f, x)
+                    store(memory, pulled + at, add_product(add_product(total, g, y), h, z))
+            at = product + row * rank + index
             memory[at], memory[at + rank] = lane_sum(a), lane_sum(b)
             memory[at + 2 * rank], memory[at + 3 * rank] = lane_sum(c), lane_sum(d)
-
-
-@compiled
-def pull_back(
-    bank: np.ndarray, state: int, memory: np.ndarray, adjoint: int, out: int, shape: tuple
-) -> None:
-    """From the adjoint of `[rows, rank]`, write that of the tensor at `out`."""
-    rows, rank, columns = shape
-    for at in range(out, out + rank * columns, LANES):
-        store(memory, at, zeros_for(bank))
-    for row in range(0, rows, BAND):
-        band = state + row * columns
-        wanted = band + _AHEAD
-        for index in range(rank):
-            at = adjoint + row * rank + index
-            a, b = spread(memory, at), spread(memory, at + rank)
-            c, d = spread(memory, at + 2 * rank), spread(memory, at + 3 * rank)
-            for column in range(0, columns, LANES):
-                for _ in range(max(1, BAND * LANES // _LINE // rank)):
-                    prefetch(bank, min(wanted, band + _AHEAD + BAND * columns))
-                    wanted += _LINE
-                at, place = band + BAND * column, out + index * columns + column
-                total = add_product(load(memory, place), a, load(bank, at))
-                total = add_product(total, b, load(bank, at + LANES))
-                total = add_product(total, c, load(bank, at + 2 * LANES))
-                store(memory, place, add_product(total, d, load(bank, at + 3 * LANES)))
