@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -37,6 +38,7 @@ class Row:
     name: str
     ours: dict
     with_shots: dict
+    fit: dict | None  # One model through `QCNN.fit`.
     peers: dict[str, dict] = field(default_factory=dict)
 
     def fastest_peer(self, key: str = "step_seconds") -> dict:
@@ -100,6 +102,7 @@ def time_row(case: Case, peer_python: str, peers: list[str]) -> Row:
         name,
         best_of_both(sys.executable, script, case),
         best_of_both(sys.executable, script, case, f"--shots={SHOTS}"),
+        best_of_both(sys.executable, script, case, "--fit") if len(case.weights) == 1 else None,
     )
     for peer in peers:
         launch = best_of_both if peer == "TensorCircuit-NG" else run
@@ -116,13 +119,9 @@ def time_row(case: Case, peer_python: str, peers: list[str]) -> Row:
 
 
 def figure(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if value >= 100
-        else f"{value:#.3g}".rstrip(".")
-        if value >= 1
-        else f"{value:.2f}"
-    )
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".rstrip(".") if value >= 1 else f"{value:#.2g}"
 
 
 def milliseconds(result: dict) -> str:
@@ -148,19 +147,24 @@ def table(headers: list[str], lines: list[list]) -> str:
     )
 
 
+def with_mean(ratios: list[float]) -> list[str]:
+    return [f"{ratio:.2f}×" for ratio in (*ratios, geometric_mean(ratios))]
+
+
 def tables(rows: list[Row], peers: list[str]) -> str:
-    steps = [
-        [r.name, milliseconds(r.ours), *map(milliseconds, r.peers.values()), f"{r.ratio():.2f}×"]
-        for r in rows
-    ]
-    steps.append(
-        [
-            "geometric mean",
-            "",
-            *[""] * len(peers),
-            f"{geometric_mean(r.ratio() for r in rows):.2f}×",
-        ]
-    )
+    ratios = [row.ratio() for row in rows]
+    steps = {
+        "Row, ms a step": [row.name for row in rows],
+        "qbench": [milliseconds(row.ours) for row in rows],
+        **{peer: [milliseconds(row.peers[peer]) for row in rows] for peer in peers},
+        "Speed-up": with_mean(ratios),
+    }
+    if rows[0].fit:
+        steps["`fit`"] = [milliseconds(row.fit) for row in rows]
+        steps["Its speed-up"] = with_mean(
+            [row.fastest_peer()["step_seconds"] / row.fit["step_seconds"] for row in rows]
+        )
+    steps["Row, ms a step"].append("geometric mean")
     rest = []
     for row in rows:
         pair = (row.ours, row.fastest_peer())
@@ -183,7 +187,9 @@ def tables(rows: list[Row], peers: list[str]) -> str:
         "Shots / exact",
     ]
     return (
-        table(["Row, ms a step", "qbench", *peers, "Speed-up"], steps) + "\n" + table(headers, rest)
+        table(list(steps), list(zip_longest(*steps.values(), fillvalue="")))
+        + "\n"
+        + table(headers, rest)
     )
 
 
@@ -198,12 +204,22 @@ def against_aer_with_shots(peer_python: str) -> str:
     )
 
 
+def compile_once() -> str:
+    """Fill Numba's cache, as the first run after an installation does, and time that."""
+    case, flag = make_case("amplitude", 64, "qcnn", 10), f"--shots={SHOTS}"
+    cold, warm = (run(sys.executable, HERE / "contender.py", case, flag) for _ in range(2))
+    return f"Compiling qbench's loops, once per installation: {cold[FIRST] - warm[FIRST]:.1f} s.\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer_python", help="the interpreter of the peers' environment")
     parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
     parser.add_argument("--models", nargs="+", type=int, default=[10, 1])
     arguments = parser.parse_args()
+    cache = tempfile.TemporaryDirectory()
+    os.environ["NUMBA_CACHE_DIR"] = cache.name
+    print(compile_once(), flush=True)
     for models in arguments.models:
         rows = [
             time_row(make_case(*row, models), arguments.peer_python, arguments.peers)

@@ -3,7 +3,9 @@
 import argparse
 import sys
 from pathlib import Path
+from time import perf_counter
 
+import numba
 import numpy as np
 import torch
 from qiskit.circuit.library import zz_feature_map
@@ -13,7 +15,7 @@ from qbench.training.loop import Regimen, Trainer
 from qbench.training.parameters import Shape
 
 sys.path.append(str(Path(__file__).with_name("peers")))
-from harness import GAIN, LEARNING_RATE, Case, Step, measure, report
+from harness import GAIN, LEARNING_RATE, STEADY_SECONDS, Case, Result, Step, measure, report
 
 
 def zz(n_features: int):
@@ -43,13 +45,36 @@ def module_step(case: Case, shots: int | None) -> Step:
     return step
 
 
+def measure_fit(case: Case, shots: int | None) -> Result:
+    """`fit` has no single step to call, so a step is the mean over a whole call, set-up deducted.
+
+    Its "first step" is a whole epoch.
+    """
+    start = perf_counter()
+    model = build_model(case.encoder, case.x.shape[1], case.ansatz, case.p1, case.p2, shots)
+
+    def seconds(epochs: int) -> float:
+        begin = perf_counter()
+        model.fit(case.x, case.y, epochs, batch, LEARNING_RATE)
+        return perf_counter() - begin
+
+    batch = case.batches.shape[2]
+    seconds(1)
+    first_epoch = perf_counter() - start
+    set_up, epochs = min(seconds(1) for _ in range(3)), 8
+    while (whole := seconds(1 + epochs) - set_up) < STEADY_SECONDS / 2:
+        epochs *= 2
+    steps = epochs * len(case.x) // batch
+    return Result("QCNN.fit", np.empty(0), None, first_epoch, whole / steps)
+
+
 def stacked_step(case: Case, shots: int | None) -> Step:
     model = build_model(case.encoder, case.x.shape[1], case.ansatz, case.p1, case.p2)
     backend = model._backend(train_inputs=False)
     simulation = backend.load(model._encoder.encode(case.x), True, bool(shots))
     models, n_weights = case.weights.shape
     regimen = Regimen(epochs=1, steps_per_epoch=1, decay="none")
-    trainer = Trainer(
+    trainer = Trainer.seeded(
         Shape(n_weights, 1, 2), regimen, range(models), [LEARNING_RATE] * models, torch.float32
     )
     trainer.parameters[:, :n_weights] = torch.as_tensor(case.weights)
@@ -71,15 +96,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", type=Case.load)
     parser.add_argument("--shots", type=int)
+    parser.add_argument("--fit", action="store_true")
     arguments = parser.parse_args()
-    one_model = len(arguments.case.weights) == 1
-    if one_model:
-        torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports a large part of torch.
-    set_up, method = (module_step, "qbench.QCNN") if one_model else (stacked_step, "stacked models")
-    report(
-        measure(arguments.case, lambda case: set_up(case, arguments.shots), method),
-        ["qbench-qml", "torch"],
-    )
+    case, shots = arguments.case, arguments.shots
+    # Imports are not timed, and both libraries put a large part of theirs off until first use.
+    numba.core.registry.cpu_target.target_context.refresh()
+    if arguments.fit:
+        result = measure_fit(case, shots)
+    elif len(case.weights) == 1:
+        torch.optim.Adam([torch.zeros(1)])
+        result = measure(case, lambda case: module_step(case, shots), "qbench.QCNN")
+    else:
+        result = measure(case, lambda case: stacked_step(case, shots), "stacked models")
+    report(result, ["qbench-qml", "torch", "numba"])
 
 
 if __name__ == "__main__":

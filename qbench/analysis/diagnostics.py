@@ -163,7 +163,7 @@ def _gradient_variance(subject: Subject) -> float:
     """Variance of the exact loss gradient over initialisations, per weight; tiny is a plateau."""
     if not subject.shape.weights:
         raise UnsupportedError("The circuit has no weights.")
-    trainer = Trainer(
+    trainer = Trainer.seeded(
         subject.shape,
         subject.regimen,
         range(INITIALISATIONS),

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from qbench.engine.lanes import sweep
 from qbench.engine.lanes.memory import scratch
-from qbench.engine.lanes.vectors import SQUARE
+from qbench.engine.lanes.vectors import SHORT
 from qbench.engine.pricing import SWEEP_TERM_SECONDS, sweeps
 from qbench.engine.program import Varies
 from qbench.engine.schedule import Operand, Schedule, Stack
@@ -74,7 +74,7 @@ class Chain:
             outputs, inputs = np.nonzero(used)
             ends = np.diff(outputs, append=-1) != 0
             terms = np.column_stack([start + places[used], _offsets(labels, summed)[inputs], ends])
-            steps.append((_offsets(labels, rest), terms, len(places) * SQUARE))
+            steps.append((_offsets(labels, rest), terms, len(places) * SHORT))
             order = [link.stack.labels.index(label) for label in (*rest, *new, *labels[-2:])]
         blocks, terms, sizes = zip(*steps, strict=True)
         ends = np.cumsum([list(map(len, blocks)), list(map(len, terms))], axis=1)
@@ -84,7 +84,7 @@ class Chain:
             np.concatenate(terms),
             max(max(link.stack.reals, link.state.stack.reals) for link in self.links),
         )
-        work = sum(len(some) * len(others) for some, others, _ in steps) * SQUARE
+        work = sum(len(some) * len(others) for some, others, _ in steps) * SHORT
         return code, order, work * SWEEP_TERM_SECONDS
 
 

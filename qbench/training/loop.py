@@ -83,18 +83,28 @@ class Trainer:
         self,
         shape: Shape,
         regimen: Regimen,
-        seeds: Sequence[int],
+        parameters: Tensor,
         rates: Sequence[float],
-        dtype: torch.dtype,
+        streams: Sequence[np.random.Generator],
     ) -> None:
-        self.shape, self.regimen = shape, regimen
-        initial = [shape.initial(seed, regimen.head, regimen.init) for seed in seeds]
-        self.parameters = torch.stack(initial).to(dtype)
+        self.shape, self.regimen, self.parameters = shape, regimen, parameters.to("cpu", copy=True)
         self._weights, self._values = shape.split(self.parameters)[0], self.parameters.numpy()
         self._rates = np.array(rates, float)
         self._averages = np.zeros((2, *self._values.shape))
-        self._shots = Shots(0, [stream(seed, "training") for seed in seeds])
+        self._shots = Shots(0, streams)
         self._step = 0
+
+    @staticmethod
+    def seeded(
+        shape: Shape,
+        regimen: Regimen,
+        seeds: Sequence[int],
+        rates: Sequence[float],
+        dtype: torch.dtype,
+    ) -> "Trainer":
+        initial = torch.stack([shape.initial(seed, regimen.head, regimen.init) for seed in seeds])
+        streams = [stream(seed, "training") for seed in seeds]
+        return Trainer(shape, regimen, initial.to(dtype), rates, streams)
 
     def gradient(
         self, simulation: Simulation, rows: Tensor, labels: np.ndarray, shots: int | None
@@ -121,6 +131,24 @@ class Trainer:
         share = self.regimen.rate_at(self._step)
         self._step += 1
         adam_step(self._values, self._averages, gradient, self._rates, share, self._step)
+
+    def epoch(
+        self,
+        simulation: Simulation,
+        rows: Tensor,
+        labels: np.ndarray,
+        shots: int | None,
+        advance: Callable[[float], None] = lambda share: None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """From `[steps, models, batch]`: each model's loss and accuracy, before each update."""
+        outputs = []
+        for step_rows, step_labels in zip(rows, labels, strict=True):
+            before, gradient = self.gradient(simulation, step_rows, step_labels, shots)
+            self.update(gradient)
+            outputs.append(before)
+            advance(1 / self.regimen.steps)
+        joined = (torch.from_numpy(np.concatenate(steps, 1)) for steps in (outputs, labels))
+        return _loss_and_accuracy(*joined)
 
 
 class Judge:
@@ -187,7 +215,7 @@ def train(
     `test_judge` only records the study's test curves; it has no part in that choice.
     """
     seeds, full = [entrant.seed for entrant in entrants], simulation_at(1.0)
-    trainer = Trainer(
+    trainer = Trainer.seeded(
         shape, regimen, seeds, [entrant.lr for entrant in entrants], full.backend.dtype
     )
     judge = Judge(full, [entrant.validation for entrant in entrants], seeds, "validation")
@@ -199,17 +227,7 @@ def train(
     for epoch in range(regimen.epochs):
         simulation = simulation_at(regimen.noise.at(epoch, regimen.epochs))
         rows, labels = _batches(entrants, orders, regimen, device)
-        outputs = []
-        for step_rows, step_labels in zip(rows, labels, strict=True):
-            before, gradient = trainer.gradient(
-                simulation, step_rows, step_labels, regimen.shots_at(epoch)
-            )
-            trainer.update(gradient)
-            outputs.append(before)
-            advance(1 / regimen.steps)
-        loss, accuracy = _loss_and_accuracy(
-            *(torch.from_numpy(np.concatenate(steps, 1)) for steps in (outputs, labels))
-        )
+        loss, accuracy = trainer.epoch(simulation, rows, labels, regimen.shots_at(epoch), advance)
         parameters = trainer.parameters.to(device)
         scores = judge(parameters, shape, regimen.head, regimen.test_shots)
         points.append(

@@ -22,6 +22,8 @@ from qbench.errors import QbenchError, QbenchWarning
 from qbench.limits import DEFAULT_MEMORY_GB, require_within_limit
 from qbench.records import Resources
 from qbench.registry.catalog import Catalog
+from qbench.training.fitting import checked_labels, checked_regimen, fit
+from qbench.training.loop import Trainer
 from qbench.training.parameters import Head, Init, Shape, logits
 from qbench.training.streams import stream
 
@@ -90,9 +92,10 @@ class QCNN(nn.Module):
         )
         self.shots, self._head, self._seed = shots, head, seed
         self._backend_name, self._memory, self._stream = backend, memory, stream(seed, "training")
+        self._order = stream(seed, "batches")
         self._seen: SeenSamples | None = None
         self._backends: dict[tuple, Backend] = {}
-        sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
+        self._shape = sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
         weights, matrix, bias = sizes.split(
             sizes.initial(seed, head, init).to(torch.get_default_dtype())
         )
@@ -125,6 +128,24 @@ class QCNN(nn.Module):
         """Logits, `[batch, classes]`."""
         return self._logits(self._expectations(x, self._shots, self._stream))
 
+    def fit(
+        self, x: Any, y: Any, epochs: int = 10, batch: int = 32, lr: float = 0.05
+    ) -> np.ndarray:
+        """Train every parameter on the cross-entropy, and return each epoch's mean loss.
+
+        It is a run's training without its validation: Adam, with a rate that falls along a cosine.
+        """
+        samples = self._encode(self._prepared(x))
+        labels = checked_labels(y, len(samples), self._shape.classes)
+        regimen = checked_regimen(len(samples), epochs, batch, lr, self._shots, self._head)
+        parameters = [self.weights, self.encoder_weights, self.head_matrix, self.head_bias]
+        if not all(one.requires_grad or not one.numel() for one in parameters):
+            raise QbenchError("fit trains every parameter. With frozen ones, use torch.optim.")
+        start = nn.utils.parameters_to_vector(parameters).detach()[None]
+        trainer = Trainer(self._shape, regimen, start, [lr], [self._stream])
+        simulation = self._backend(train_inputs=False).load(samples, True, regimen.needs_shifts)
+        return fit(trainer, simulation, labels, self._order, parameters)
+
     @torch.no_grad()
     def test_logits(self, x: Any, shots: int | None) -> Tensor:
         """Logits with the draws that a run's test makes for this seed; every call repeats them."""
@@ -132,7 +153,7 @@ class QCNN(nn.Module):
 
     def expectations(self, x: Any) -> Tensor:
         """⟨Z⟩ of each readout qubit, `[batch, readouts]`."""
-        return self._expectations(x, self._shots, self._stream)[0]
+        return self._expectations(x, self._shots, self._stream).squeeze(0)
 
     def circuit(self, sample: Any) -> QuantumCircuit:
         """The bound circuit that is simulated and counted, unmeasured."""
@@ -175,7 +196,7 @@ class QCNN(nn.Module):
         return simulation, torch.arange(len(x), device=backend.device)
 
     def _logits(self, expectations: Tensor) -> Tensor:
-        return logits(expectations, self.head_matrix[None], self.head_bias, self._head)[0]
+        return logits(expectations, self.head_matrix[None], self.head_bias, self._head).squeeze(0)
 
     def _prepared(self, x: Any) -> Tensor:
         x = x if isinstance(x, Tensor) else torch.tensor(np.ascontiguousarray(x, dtype=np.float64))

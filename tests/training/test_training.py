@@ -20,7 +20,9 @@ def test_stacked_steps_equal_torchs_adam_on_cross_entropy():
     simulation = TorchBackend(models[0]._classifier, Hardware(torch.float64)).load(
         models[0]._encoder.encode(x), True
     )
-    trainer = Trainer(Shape(8, 2, 3), Regimen(1, 1, decay="none"), [0, 1], rates, torch.float64)
+    trainer = Trainer.seeded(
+        Shape(8, 2, 3), Regimen(1, 1, decay="none"), [0, 1], rates, torch.float64
+    )
     batches = torch.tensor(rng.integers(20, size=(4, 2, 6)))
     for rows in batches:
         trainer.update(trainer.gradient(simulation, rows, y[rows].numpy(), None)[1])
@@ -35,6 +37,32 @@ def test_stacked_steps_equal_torchs_adam_on_cross_entropy():
             torch.nn.utils.parameters_to_vector(model.parameters()).detach(),
             atol=1e-5,
         )
+
+
+@pytest.mark.parametrize("trainable", [False, True])
+def test_fit_equals_an_ordinary_loop(trainable):
+    rng = np.random.default_rng(0)
+    encoder, ansatz = oracle.random_parts(rng, 3, trainable=trainable)
+    ours, theirs = (qbench.QCNN(encoder, 3, 3, ansatz).double() for _ in range(2))
+    x, y = rng.random((12, 3)), torch.tensor(rng.integers(3, size=12))
+    losses, expected = ours.fit(x, y, epochs=4, batch=100, lr=0.1), []
+    optimiser = torch.optim.Adam(theirs.parameters(), 0.1)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 4)
+    for _ in range(4):
+        optimiser.zero_grad()
+        (loss := torch.nn.functional.cross_entropy(theirs(x), y)).backward()
+        optimiser.step()
+        schedule.step()
+        expected.append(loss.item())
+    np.testing.assert_allclose(losses, expected, atol=1e-9)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-6, rtol=0)
+
+
+def test_fit_learns_under_shots():
+    x = np.random.default_rng(0).random((400, 4))
+    model = qbench.QCNN("angle", 4, shots=256)
+    model.fit(x[:300], list(x[:300, 1] > 0.5))
+    assert (model(x[300:]).argmax(1).numpy() == (x[300:, 1] > 0.5)).mean() > 0.85
 
 
 @pytest.mark.parametrize("memory", [4.0, 5e-4])
@@ -78,6 +106,14 @@ def test_a_schedule_is_valid_or_refused(text):
     [
         (lambda: qbench.QCNN("angle", 4)(np.full((1, 4), np.nan)), "NaN"),
         (lambda: qbench.QCNN("angle", 4)(np.zeros((1, 5))), r"\[batch, 4\]"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0], [1]], [6, 7]), "0 to 1, not 6"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0], [1]], [0, 0.5]), "not 0.5"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0], [1]], ["a", "b"]), "not 'a'"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0], [1]], [0]), "one label for each"),
+        (lambda: qbench.QCNN("angle", 1).fit(np.zeros((0, 1)), []), "needs samples"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0]], [0], epochs=0), "epochs"),
+        (lambda: qbench.QCNN("angle", 1).fit([[0]], [0], lr=np.nan), "lr"),
+        (lambda: qbench.QCNN("angle", 1).requires_grad_(False).fit([[0]], [0]), "frozen"),
         (lambda: qbench.QCNN("angle", 4, shots=0), "shots"),
         (lambda: qbench.QCNN("angle:pca=2", 4), "pca"),
         (lambda: qbench.QCNN("angle", 10**6), "limit"),

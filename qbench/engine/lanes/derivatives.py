@@ -25,8 +25,12 @@ def gradient(forward: Translation) -> tuple[Graph, Ports]:
         by_sample, varying = _pulled_to_models(forward, graph, ports, ports.turns)
         places = np.flatnonzero(by_sample[: forward.model_nodes])
         ports.totals = by_sample[places]
+    # A total is the whole adjoint of a node that nothing else reads.
+    readers = [places, *(operands for step in steps for operands in (step.left, step.right))]
+    alone = np.bincount(np.concatenate(readers))[places] == 1
     adjoints = np.zeros(forward.model_nodes, np.int32)
-    graph.accumulate(adjoints, places, ports.totals, np.array(ONE))
+    adjoints[places[alone]] = ports.totals[alone]
+    graph.accumulate(adjoints, places[~alone], ports.totals[~alone], np.array(ONE))
     graph.pull_back(adjoints, steps, varying)
     ports.by_model = np.zeros_like(forward.cos)
     slopes, angles = np.array([forward.minus_sin, forward.cos]), np.arange(len(forward.cos))

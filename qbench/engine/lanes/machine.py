@@ -1,6 +1,6 @@
 """The loop that runs assembled sums of products.
 
-A register has a lane for each of `LANES` models, or for each of `LANES` samples of one model.
+A register has a lane for each of `SHORT` models, or for each of `LANES` samples of one model.
 """
 
 from typing import NamedTuple
@@ -11,14 +11,16 @@ from qbench.engine.jit import compiled
 from qbench.engine.lanes import wide
 from qbench.engine.lanes.vectors import (
     LANES,
-    SQUARE,
+    SHORT,
+    Vector,
     add_product,
     lane_sum,
     load,
+    short_zeros,
     spread,
     store,
     transpose,
-    zeros_for,
+    zeros,
 )
 
 # A sum is a head, then its terms that spread a model's number, then its other terms. The head has
@@ -68,23 +70,27 @@ def run(
         code.wide_matrices[3],
         code.wide_shape[0] == 1,
     )
-    zero = np.intp(0)  # A literal would be compiled for apart.
+    first_word = no_lane = np.intp(0)  # A literal would be compiled for apart.
+    zero = zeros(memory)
     for index in range(len(code.constants)):
-        store(memory, index * LANES, spread(code.constants, index))
-    for first in range(0, models, LANES):
-        group = min(LANES, models - first)
+        store(memory, index * LANES, spread(zero, code.constants, index))
+    for first in range(0, models, SHORT):
+        group = min(SHORT, models - first)
         _turn(angles[first : first + group], memory, len(code.constants) * LANES)
-        _evaluate(code.words, memory, zero, early, zero)
+        _evaluate(code.words, memory, first_word, early, no_lane, short_zeros(memory))
         _from_lanes(memory, code.wide_tensor, group, code.wide_matrices[0])
-        _clear(memory, pulled if is_overlap else totals, n_totals)
+        if is_overlap:
+            _clear(memory, pulled, n_totals * SHORT // LANES)
+        else:
+            _clear(memory, totals, n_totals)
         for start in range(0, samples, LANES):
             for lane in range(group):
                 model = first + lane
                 _run_batch(code, memory, bank, rows[model], cotangent[model], start, lane)
                 _read(memory, code.by_sample, by_sample[model], start)
         if is_overlap:
-            _to_lanes(memory, _rows(pulled, np.intp(LANES), n_totals), n_totals, memory, totals)
-        _evaluate(code.words, memory, late, last, zero)
+            _to_lanes(memory, _rows(pulled, np.intp(SHORT), n_totals), n_totals, memory, totals)
+        _evaluate(code.words, memory, late, last, no_lane, short_zeros(memory))
         for lane in range(group):
             for output, at in enumerate(code.by_model):
                 by_model[first + lane, output] = memory[at + lane]
@@ -113,28 +119,31 @@ def _run_batch(
         for place in range(count):
             memory[code.cotangent + output * LANES + place] = cotangent[start + place, output]
     early, middle, late, _ = code.stage_ends
-    _evaluate(code.words, memory, early, middle, lane)
+    _evaluate(code.words, memory, early, middle, lane, zeros(memory))
     if len(code.wide_tensor):
         _multiply_states(code, memory, bank, starts, lane)
-    _evaluate(code.words, memory, middle, late, lane)
+    _evaluate(code.words, memory, middle, late, lane, zeros(memory))
 
 
 @compiled
-def _evaluate(words: np.ndarray, memory: np.ndarray, start: int, stop: int, lane: int) -> None:
+def _evaluate(
+    words: np.ndarray, memory: np.ndarray, start: int, stop: int, lane: int, zero: Vector
+) -> None:
+    """Run these sums on as many lanes as `zero` has."""
     # Unsigned indices spare Numba's test for negative ones, and flags keep LLVM from unrolling.
     at, one, two = np.uint64(start), np.uint64(1), np.uint64(2)
     while at < np.uint64(stop):
-        head, total = words[at], zeros_for(memory)
+        head, total = words[at], zero
         at += one
         while head & SPREADS:
-            left, right = words[at], load(memory, words[at + one])
-            total = add_product(total, spread(memory, (left & _REGISTER) + lane), right)
+            left, right = words[at], load(zero, memory, words[at + one])
+            total = add_product(total, spread(zero, memory, (left & _REGISTER) + lane), right)
             at += two
             if left & LAST:
                 break
         while head & MULTIPLIES:
-            left, right = words[at], load(memory, words[at + one])
-            total = add_product(total, load(memory, left & _REGISTER), right)
+            left, right = words[at], load(zero, memory, words[at + one])
+            total = add_product(total, load(zero, memory, left & _REGISTER), right)
             at += two
             if left & LAST:
                 break
@@ -156,10 +165,10 @@ def _turn(angles: np.ndarray, memory: np.ndarray, block: int) -> None:
 
 @compiled
 def _read(memory: np.ndarray, registers: np.ndarray, outputs: np.ndarray, start: int) -> None:
-    samples = outputs.shape[1]
+    samples, zero = outputs.shape[1], zeros(memory)
     for output, at in enumerate(registers):
         if start + LANES <= samples:
-            store(outputs, output * samples + start, load(memory, at))
+            store(outputs, output * samples + start, load(zero, memory, at))
         else:
             for place in range(samples - start):
                 outputs[output, start + place] = memory[at + place]
@@ -168,24 +177,24 @@ def _read(memory: np.ndarray, registers: np.ndarray, outputs: np.ndarray, start:
 @compiled
 def _clear(memory: np.ndarray, block: int, count: int) -> None:
     for index in range(count):
-        store(memory, block + index * LANES, zeros_for(memory))
+        store(memory, block + index * LANES, zeros(memory))
 
 
 @compiled
 def _to_lanes(
     source: np.ndarray, starts: np.ndarray, count: int, memory: np.ndarray, block: int
 ) -> None:
-    for lane in range(0, LANES, SQUARE):
+    for lane in range(0, len(starts), SHORT):
         some = starts[lane:]
-        for column in range(0, count, SQUARE):
+        for column in range(0, count, SHORT):
             transpose(source, some, column, memory, block + column * LANES + lane, LANES)
 
 
 @compiled
 def _from_lanes(memory: np.ndarray, registers: np.ndarray, lanes: int, matrix: int) -> None:
     """Write each of the first lanes of these registers as a row."""
-    for lane in range(0, lanes, SQUARE):
-        for column in range(0, len(registers), SQUARE):
+    for lane in range(0, lanes, SHORT):
+        for column in range(0, len(registers), SHORT):
             at = matrix + lane * len(registers) + column
             transpose(memory, registers[column:], lane, memory, at, len(registers))
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from qbench.engine.jit import compiled
 from qbench.engine.lanes.vectors import (
-    SQUARE,
+    SHORT,
     add_product,
-    load_short,
-    spread_short,
+    load,
+    short_zeros,
+    spread,
     store,
     transpose,
-    zeros_short,
 )
 
 TOGETHER = 4  # Blocks that share each factor's load.
@@ -26,7 +26,7 @@ class Sweep(NamedTuple):
     steps: np.ndarray
     blocks: np.ndarray  # Offsets in the step's input, whose outputs follow one another.
     # A factor's place, an offset in the block, and whether an output ends here. A step that
-    # transposes has the offsets of its `SQUARE` rows instead, and an output size of zero.
+    # transposes has the offsets of its `SHORT` rows instead, and an output size of zero.
     terms: np.ndarray
     largest: int
 
@@ -48,7 +48,7 @@ def run(
             else:
                 rows = terms[:, 1].copy()
                 for place, start in enumerate(blocks):
-                    transpose(source, rows, start, target, place * SQUARE**2, SQUARE)
+                    transpose(source, rows, start, target, place * SHORT**2, SHORT)
             source, block, term = target, last_block, last_term
 
 
@@ -61,6 +61,7 @@ def _apply(
     target: np.ndarray,
     size: int,
 ) -> None:
+    zero = short_zeros(source)
     for block in range(0, len(blocks), TOGETHER):
         first, second, third, fourth = (
             blocks[block],
@@ -68,21 +69,21 @@ def _apply(
             blocks[block + 2],
             blocks[block + 3],
         )
-        a = b = c = d = zeros_short(source)
+        a = b = c = d = zero
         at = block * size
         for term in range(len(terms)):
-            factor, offset = spread_short(factors, terms[term, 0]), terms[term, 1]
-            a = add_product(a, factor, load_short(source, first + offset))
-            b = add_product(b, factor, load_short(source, second + offset))
-            c = add_product(c, factor, load_short(source, third + offset))
-            d = add_product(d, factor, load_short(source, fourth + offset))
+            factor, offset = spread(zero, factors, terms[term, 0]), terms[term, 1]
+            a = add_product(a, factor, load(zero, source, first + offset))
+            b = add_product(b, factor, load(zero, source, second + offset))
+            c = add_product(c, factor, load(zero, source, third + offset))
+            d = add_product(d, factor, load(zero, source, fourth + offset))
             if terms[term, 2]:
                 store(target, at, a)
                 store(target, at + size, b)
                 store(target, at + 2 * size, c)
                 store(target, at + 3 * size, d)
-                a = b = c = d = zeros_short(source)
-                at += SQUARE
+                a = b = c = d = zero
+                at += SHORT
 
 
 @compiled

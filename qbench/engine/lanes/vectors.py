@@ -1,6 +1,6 @@
-"""A vector of `LANES` reals for Numba, which would not keep a running sum of them in registers.
+"""Vectors of reals for Numba, which would not keep a running sum of arrays in registers.
 
-LLVM splits it into the vectors that the processor has. Offsets count along a contiguous array of
+LLVM splits them into the vectors that the processor has. Offsets count along a contiguous array of
 any shape, and are unchecked.
 """
 
@@ -12,8 +12,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-LANES = 32
-SQUARE = 16  # The side of the blocks that `transpose` moves, and a short vector's length.
+LANES, SHORT = 32, 16  # `transpose` moves squares of the short side.
 _INDEX = ir.IntType(32)
 # Callers leave out the first argument, which type checkers cannot know.
 intrinsic: Callable[[Callable], Callable] = extending.intrinsic
@@ -32,36 +31,36 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-def _sources(count: int) -> tuple[Callable, Callable, Callable]:
-    @intrinsic
-    def load(_: Any, array: Any, offset: Any) -> tuple:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return _load(builder, _address(context, builder, array, *arguments), count)
-
-        return Vector(array.dtype, count)(array, types.intp), build
-
-    @intrinsic
-    def spread(_: Any, array: Any, offset: Any) -> tuple:
-        """One element of the array, in every lane."""
-
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            one = _load(builder, _address(context, builder, array, *arguments), 1)
-            return _shuffle(builder, one, one, [0] * count)
-
-        return Vector(array.dtype, count)(array, types.intp), build
-
-    @intrinsic
-    def zeros_for(_: Any, array: Any) -> tuple:
+def _zeros(count: int) -> Callable:
+    def zeros(_: Any, array: Any) -> tuple:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return context.get_constant_null(signature.return_type)
 
         return Vector(array.dtype, count)(array), build
 
-    return load, spread, zeros_for
+    return intrinsic(zeros)
 
 
-load, spread, zeros_for = _sources(LANES)
-load_short, spread_short, zeros_short = _sources(SQUARE)
+zeros, short_zeros = _zeros(LANES), _zeros(SHORT)
+
+
+@intrinsic
+def load(_: Any, like: Any, array: Any, offset: Any) -> tuple:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _load(builder, _address(context, builder, array, *arguments[1:]), like.count)
+
+    return Vector(array.dtype, like.count)(like, array, types.intp), build
+
+
+@intrinsic
+def spread(_: Any, like: Any, array: Any, offset: Any) -> tuple:
+    """One element of the array, in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one = _load(builder, _address(context, builder, array, *arguments[1:]), 1)
+        return _shuffle(builder, one, one, [0] * like.count)
+
+    return Vector(array.dtype, like.count)(like, array, types.intp), build
 
 
 @intrinsic
@@ -104,12 +103,12 @@ def transpose(
             return builder.gep(_address(context, builder, kind, array, first), [more])
 
         origin, firsts, shift, goal, at, step = arguments
-        places = [_address(context, builder, starts, firsts, shift.type(i)) for i in range(SQUARE)]
+        places = [_address(context, builder, starts, firsts, shift.type(i)) for i in range(SHORT)]
         rows = [
-            _load(builder, after(source, origin, builder.load(p), shift), SQUARE) for p in places
+            _load(builder, after(source, origin, builder.load(p), shift), SHORT) for p in places
         ]
-        half = SQUARE // 2
-        zips = [[at + i // 2 + i % 2 * SQUARE for i in range(SQUARE)] for at in (0, half)]
+        half = SHORT // 2
+        zips = [[at + i // 2 + i % 2 * SHORT for i in range(SHORT)] for at in (0, half)]
         for _round in range(half.bit_length()):  # Perfect shuffles, which add up to a transpose.
             pairs = zip(rows[:half], rows[half:], strict=True)
             rows = [_shuffle(builder, *pair, order) for pair in pairs for order in zips]

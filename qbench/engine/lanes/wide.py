@@ -14,7 +14,7 @@ from qbench.engine.lanes.vectors import (
     prefetch,
     spread,
     store,
-    zeros_for,
+    zeros,
 )
 
 _BAND = 4  # Rows that are read together, once for each of the tensor's.
@@ -35,6 +35,7 @@ def multiply(
     A network is linear in the product, so that adjoint is known first and one reading serves both.
     """
     (tensor, product, adjoint, pulled), (rows, rank, columns) = places, shape
+    zero = zeros(bank)
     for row in range(0, len(starts), _BAND):
         first, second, third, fourth = (
             starts[row],
@@ -43,23 +44,23 @@ def multiply(
             starts[row + 3],
         )
         for index in range(rank):
-            a = b = c = d = e = f = g = h = zeros_for(bank)
+            a = b = c = d = e = f = g = h = zero
             if pull:
                 at = adjoint + row * rank + index
-                e, f = spread(memory, at), spread(memory, at + rank)
-                g, h = spread(memory, at + 2 * rank), spread(memory, at + 3 * rank)
+                e, f = spread(zero, memory, at), spread(zero, memory, at + rank)
+                g, h = spread(zero, memory, at + 2 * rank), spread(zero, memory, at + 3 * rank)
             ahead = starts[row + index % _BAND] + (rows > 1) * _AHEAD
             for column in range(0, columns, LANES):
                 prefetch(bank, ahead + column)
                 prefetch(bank, ahead + column + LANES // 2)
-                w, x = load(bank, first + column), load(bank, second + column)
-                y, z = load(bank, third + column), load(bank, fourth + column)
+                w, x = load(zero, bank, first + column), load(zero, bank, second + column)
+                y, z = load(zero, bank, third + column), load(zero, bank, fourth + column)
                 at = index * columns + column
-                factor = load(memory, tensor + at)
+                factor = load(zero, memory, tensor + at)
                 a, b = add_product(a, factor, w), add_product(b, factor, x)
                 c, d = add_product(c, factor, y), add_product(d, factor, z)
                 if pull:
-                    total = add_product(add_product(load(memory, pulled + at), e, w), f, x)
+                    total = add_product(add_product(load(zero, memory, pulled + at), e, w), f, x)
                     store(memory, pulled + at, add_product(add_product(total, g, y), h, z))
             at = product + row * rank + index
             memory[at], memory[at + rank] = lane_sum(a), lane_sum(b)
