@@ -28,35 +28,62 @@ class AngleMap:
         self.width = len(expressions)
         self.is_identity = list(expressions) == list(symbols)
         position = {symbol: index for index, symbol in enumerate(symbols)}
-        lines = [_line(expression) for expression in expressions]
-        first = [position[next(iter(expression.parameters))] for expression in expressions]
-        self._sources = torch.tensor(first, dtype=torch.long)
-        self._lines = torch.tensor([line or (0, 0) for line in lines], dtype=torch.float64)
-        curved = [index for index, line in enumerate(lines) if line is None]
+        forms = [_bilinear(expression) for expression in expressions]
+        plain = [form or _Bilinear(symbols[0], symbols[0]) for form in forms]
+        sources = [[position[form.x], position[form.y]] for form in plain]
+        self._sources = torch.tensor(sources, dtype=torch.long).reshape(-1, 2).T
+        self._terms = torch.tensor([form[2:] for form in plain], dtype=torch.float64)
+        self._has_pairs = any(first != second for first, second in sources)
+        curved = [index for index, form in enumerate(forms) if form is None]
         self._curved = torch.tensor(curved, dtype=torch.long)
         self._curves = _lambdify([expressions[i] for i in curved], position) if curved else None
 
     def __call__(self, values: Tensor) -> Tensor:
         if self.is_identity:
             return values
-        slopes, offsets = self._lines.to(values).reshape(-1, 2).T
-        angles = torch.addcmul(offsets, values[..., self._sources], slopes)
+        offsets, slopes, by_y, by_both = self._terms.to(values).reshape(-1, 4).T
+        if self._has_pairs:
+            y = values[..., self._sources[1]]
+            offsets, slopes = torch.addcmul(offsets, y, by_y), torch.addcmul(slopes, y, by_both)
+        angles = torch.addcmul(offsets, values[..., self._sources[0]], slopes)
         if self._curves is None:
             return angles
         return angles.index_copy(-1, self._curved.to(values.device), self._curves(values))
 
 
-def _line(expression: ParameterExpression) -> tuple[float, float] | None:
-    """Slope and offset, if the expression is a straight line in one parameter."""
+class _Bilinear(NamedTuple):
+    """Nearly every angle has this form, which needs no SymPy."""
+
+    x: Parameter
+    y: Parameter
+    offset: float = 0.0
+    by_x: float = 0.0
+    by_y: float = 0.0
+    by_both: float = 0.0
+
+
+def _bilinear(expression: ParameterExpression) -> _Bilinear | None:
+    if not 1 <= len(parameters := sorted(expression.parameters, key=str)) <= 2:
+        return None
+    x, y = parameters[0], parameters[-1]
     if expression.is_symbol():
-        return 1.0, 0.0
-    if len(expression.parameters) > 1:
-        return None
-    (parameter,) = expression.parameters
+        return _Bilinear(x, y, by_x=1.0)
+    origin = dict.fromkeys(parameters, 0)
     try:
-        return float(expression.gradient(parameter)), float(expression.bind_all({parameter: 0}))
-    except (TypeError, RuntimeError, ZeroDivisionError):  # The slope is not a number.
+        offset, slope = float(expression.bind_all(origin)), expression.gradient(x)
+        if x == y:
+            return _Bilinear(x, y, offset, float(slope))
+        (by_x, by_both), (by_y, _) = _line(slope, y), _line(expression.gradient(y), x)
+    except (TypeError, RuntimeError, ZeroDivisionError):  # Something is not a number.
         return None
+    return _Bilinear(x, y, offset, by_x, by_y, by_both)
+
+
+def _line(slope: ParameterExpression | float, other: Parameter) -> tuple[float, float]:
+    """Its value at zero and its gradient. Raises `TypeError` unless it is a line in `other`."""
+    if not isinstance(slope, ParameterExpression) or slope.parameters != {other}:
+        return float(slope), 0.0
+    return float(slope.bind_all({other: 0})), float(slope.gradient(other))
 
 
 def _lambdify(

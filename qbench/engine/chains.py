@@ -16,6 +16,8 @@ from qbench.engine.schedule import Operand, Schedule, Stack
 from qbench.engine.supports import known_entries
 from qbench.engine.threads import in_threads
 
+Step = tuple[np.ndarray, np.ndarray, int]  # Its blocks, terms and size; see `Sweep`.
+
 
 @dataclass(frozen=True)
 class Link:
@@ -26,7 +28,7 @@ class Link:
 
 
 class Chain:
-    """The first state comes in its `cache_order`, and the factors side by side from `starts`."""
+    """The first state comes in `first_order`, and the factors side by side from `starts`."""
 
     def __init__(self, link: Link) -> None:
         self.links = [link]
@@ -56,26 +58,12 @@ class Chain:
         order, steps = self.first_order, []
         for link, start in zip(self.links, self.starts, strict=False):
             labels = [link.state.labels[leg] for leg in order]
-            summed = [label for label in labels if label in link.factor.labels]
-            if set(labels[-2:]) & set(summed):
-                due = dict(zip(link.state.labels, link.state.due, strict=True))
-                inner = sorted(labels[:-2], key=due.__getitem__)[-2:]
-                rest = [label for label in labels[:-2] if label not in inner]
-                rows = _offsets(labels, inner)
-                steps.append(
-                    (_offsets(labels, rest), np.column_stack([0 * rows, rows, 0 * rows]), 0)
-                )
-                labels = [*rest, *labels[-2:], *inner]
-            new = [label for label in link.factor.labels if label not in summed]
-            rest = [label for label in labels[:-2] if label not in summed]
-            places = _offsets(list(link.factor.labels), new + summed).reshape(4 ** len(new), -1)
-            used = link.support.ravel()[places] != 0
-            used[:, 0] |= ~used.any(axis=1)  # An output that is always zero is written too.
-            outputs, inputs = np.nonzero(used)
-            ends = np.diff(outputs, append=-1) != 0
-            terms = np.column_stack([start + places[used], _offsets(labels, summed)[inputs], ends])
-            steps.append((_offsets(labels, rest), terms, len(places) * SHORT))
-            order = [link.stack.labels.index(label) for label in (*rest, *new, *labels[-2:])]
+            if set(labels[-2:]) & set(link.factor.labels):
+                step, labels = _transposition(link, labels)
+                steps.append(step)
+            step, labels = _product(link, labels, start)
+            steps.append(step)
+            order = [link.stack.labels.index(label) for label in labels]
         blocks, terms, sizes = zip(*steps, strict=True)
         ends = np.cumsum([list(map(len, blocks)), list(map(len, terms))], axis=1)
         code = sweep.Sweep(
@@ -86,6 +74,28 @@ class Chain:
         )
         work = sum(len(some) * len(others) for some, others, _ in steps) * SHORT
         return code, order, work * SWEEP_TERM_SECONDS
+
+
+def _transposition(link: Link, labels: list[int]) -> tuple[Step, list[int]]:
+    """Bring the two legs that are summed last to the end. It also gives the new layout."""
+    due = dict(zip(link.state.labels, link.state.due, strict=True))
+    inner = sorted(labels[:-2], key=due.__getitem__)[-2:]
+    rest = [label for label in labels[:-2] if label not in inner]
+    rows = np.outer(_offsets(labels, inner), [0, 1, 0])
+    return (_offsets(labels, rest), rows, 0), [*rest, *labels[-2:], *inner]
+
+
+def _product(link: Link, labels: list[int], start: int) -> tuple[Step, list[int]]:
+    summed = [label for label in labels if label in link.factor.labels]
+    new = [label for label in link.factor.labels if label not in summed]
+    rest = [label for label in labels[:-2] if label not in summed]
+    places = _offsets(list(link.factor.labels), new + summed).reshape(4 ** len(new), -1)
+    used = link.support.ravel()[places] != 0
+    used[:, 0] |= ~used.any(axis=1)  # An output that is always zero is written too.
+    outputs, inputs = np.nonzero(used)
+    ends = np.diff(outputs, append=-1) != 0
+    terms = np.column_stack([start + places[used], _offsets(labels, summed)[inputs], ends])
+    return (_offsets(labels, rest), terms, len(places) * SHORT), [*rest, *new, *labels[-2:]]
 
 
 def _run(code: sweep.Sweep, *arrays: np.ndarray) -> None:
@@ -109,12 +119,8 @@ def find_chains(schedule: Schedule) -> dict[Stack, tuple[Chain, int]]:
         if stack.operands and stack.varies == Varies.SAMPLE and not stack.is_complex:
             factor, state = sorted(stack.operands, key=lambda operand: operand.stack.reals)
             summed = len(set(state.labels) & set(factor.labels))
-            pauli = set(state.stack.shape + factor.stack.shape) == {4}
-            if (
-                pauli
-                and state.stack.varies
-                and sweeps(state.stack.reals, factor.stack.reals, 4**summed)
-            ):
+            swept = sweeps(state.stack.reals, factor.stack.reals, 4**summed)
+            if swept and state.stack.varies and set(state.stack.shape + factor.stack.shape) == {4}:
                 candidates[stack] = state, factor
     supports = known_entries(schedule, (factor.stack for _, factor in candidates.values()))
     places: dict[Stack, tuple[Chain, int]] = {}

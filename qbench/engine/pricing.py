@@ -111,9 +111,12 @@ class Workload:
             return self._in_lanes(b, a, common, b_flags, a_flags)
         first, second, summed = _size(a), _size(b), _size(common)
         terms, result = _size(a + b - common), _size(a + b - 2 * common)
+        far = max(first, second, result) > _NEAR_REGISTERS
         if (a_flags, b_flags) == (_SAMPLE, _MODEL) and reads_in_place(first, summed):
             seconds = first * _IN_PLACE_SECONDS + terms * _IN_PLACE_TERM_SECONDS
             return MODELS * (seconds + 4 * (second + result) * _MOVE_SECONDS)
+        if (a_flags, b_flags) == (_SAMPLE, _MODEL) and a == b == common and not self.shifts:
+            return MODELS * 2 * first * (_IN_PLACE_SECONDS if far else _MOVE_SECONDS)  # An overlap.
         forward, passes = terms * _TERM_SECONDS + result * _SUM_SECONDS, 2 - self.shifts
         backward = terms * _TERM_SECONDS + second * _SUM_SECONDS
         if a_flags & _MODEL:
@@ -123,4 +126,4 @@ class Workload:
         else:
             forward += (a_flags == _SAMPLE) * first * _MOVE_SECONDS
             seconds = MODELS * (passes * forward + backward)
-        return seconds * (_FAR_SLOWDOWN if max(first, second, result) > _NEAR_REGISTERS else 1)
+        return seconds * (_FAR_SLOWDOWN if far else 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from qbench.engine.lanes.cache_layout import fits_lanes
+from qbench.engine.lanes.fitness import fits_lanes, leaf_seconds
 from qbench.engine.network import amplitude_network, pauli_network
 from qbench.engine.pricing import MODELS, SAMPLES, Workload
 from qbench.engine.program import Fixed, Given, Operation, Program, Varies
@@ -93,7 +93,8 @@ def _plans(
         if in_lanes and not fits_lanes(schedule, workload.shifts, budget_reals):
             schedule, in_lanes = schedule_network(network, workload), False
         route: Route = "pure" if from_state else "network"
-        yield Plan(route, schedule, schedule.seconds, None, from_state << len(everything), in_lanes)
+        seconds = schedule.seconds + in_lanes * leaf_seconds(schedule, workload.shifts)
+        yield Plan(route, schedule, seconds, None, from_state << len(everything), in_lanes)
     if any(isinstance(operation, Given) for operation in operations):
         return
     prefix, rest = _noiseless_data_prefix(operations)

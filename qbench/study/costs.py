@@ -16,7 +16,7 @@ from qbench.study.jobs import Estimate
 from qbench.training.loop import Entrant, Regimen
 
 THREADED_STEP_SECONDS = 2e-3
-_HEAT_SECONDS, _STEP_SECONDS, _MODEL_STEP_SECONDS = 0.3, 3e-4, 2e-5  # Outside the contractions.
+_HEAT_SECONDS, _STEP_SECONDS, _MODEL_STEP_SECONDS = 0.3, 1e-4, 1e-5  # Outside the contractions.
 _FORWARD_SHARE = 1 / 3  # Of a training step.
 _TRIAL_SAMPLES = 64
 

@@ -7,14 +7,16 @@ import numpy as np
 import oracle
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 
 import qbench
 from qbench.engine import jit, threads
 from qbench.engine.angles import Angles
 from qbench.engine.backend import Hardware
+from qbench.engine.chains import find_chains
 from qbench.engine.forward import Need
 from qbench.engine.shots import Shots
 from qbench.engine.torch_backend import TorchBackend
@@ -67,6 +69,28 @@ def test_derivatives_equal_really_shifted_circuits(encoder, n_features, classes,
             np.testing.assert_allclose(gradient[weight], expected[0], atol=1e-10)
 
 
+@settings(max_examples=6)
+@given(st.integers(0, 10**6))
+def test_deep_random_encoders_are_swept_in_chains(seed):
+    rng, x = np.random.default_rng(seed), ParameterVector("x", 3)
+    encoder = QuantumCircuit(6)
+    for _ in range(30):
+        pair = oracle.random_gates(rng, 2, 2, lambda: x[rng.integers(3)] + rng.normal())
+        pair.ry(x[0], 0)
+        pair.cx(0, 1)
+        encoder.compose(pair, rng.permutation(6)[:2].tolist(), inplace=True)
+    noise, *lookup = oracle.random_noise(rng, 6)
+    model = qbench.QCNN(lambda n: encoder, 3, noise=noise if seed % 2 else NOISY).double()
+    samples = rng.random((2, 3))
+    simulation = in_lanes(model, samples)
+    assert find_chains(simulation.plan.schedule)
+    expected = oracle.model_values(model, samples, *(lookup if seed % 2 else [CHANNELS]))
+    cached = simulation.expectations(model.weights.detach()[None], torch.arange(2))[0]
+    np.testing.assert_allclose(cached, expected, atol=1e-10, rtol=0)
+    with torch.no_grad():
+        np.testing.assert_allclose(model.expectations(samples), expected, atol=1e-10, rtol=0)
+
+
 @pytest.mark.parametrize("shots", [None, 1024])
 def test_a_model_is_the_same_in_any_company_and_on_any_threads(shots, monkeypatch):
     rng = np.random.default_rng(0)
@@ -117,6 +141,13 @@ def test_no_row_is_read_from_outside_the_cache(row):
         in_lanes(model, np.zeros((3, 4))).expectations(
             model.weights[None].double(), torch.tensor([row])
         )
+
+
+def test_weights_of_another_length_are_refused():
+    model = qbench.QCNN("angle", 4)
+    model.weights.data = torch.zeros(99)
+    with pytest.raises(qbench.QbenchError, match="16 weights, not 99"):
+        model(np.zeros((1, 4)))
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 7, 256, 1024, 10**9]))

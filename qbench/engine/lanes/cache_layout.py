@@ -1,7 +1,7 @@
 """Which numbers of a sample are cached, in one row: those that are not always zero."""
 
 from dataclasses import dataclass
-from math import isqrt, prod
+from math import prod
 
 import numpy as np
 
@@ -10,24 +10,6 @@ from qbench.engine.pricing import reads_in_place
 from qbench.engine.program import Varies
 from qbench.engine.schedule import Operand, Schedule
 from qbench.engine.supports import known_entries
-
-MOST_TERMS = 2**21
-_REALS_PER_TERM = 100  # Of memory, while the code is assembled.
-_TERMS_PER_ROTATION, _TERMS_PER_SHIFT = 100, 500
-
-
-def fits_lanes(schedule: Schedule, shifts: bool, budget_reals: float) -> bool:
-    """Whether the forward pass, written out term by term, is small enough."""
-    wide, terms = _wide_operand(schedule)[0], 0
-    for stack in schedule.stacks:
-        if not stack.varies & Varies.MODEL or wide in stack.operands:
-            continue
-        if stack.leaves:
-            rotations = sum(map(len, {leaf.columns for leaf in stack.leaves}))
-            terms += rotations * (_TERMS_PER_SHIFT if shifts else _TERMS_PER_ROTATION)
-        else:
-            terms += stack.count * isqrt(stack.reals * prod(o.stack.reals for o in stack.operands))
-    return terms <= min(MOST_TERMS, budget_reals / _REALS_PER_TERM)
 
 
 @dataclass(frozen=True)
@@ -40,7 +22,7 @@ class Entry:
 
 class CacheLayout:
     def __init__(self, schedule: Schedule) -> None:
-        self.wide, self.wide_shape = _wide_operand(schedule)
+        self.wide, self.wide_shape = wide_operand(schedule)
         narrow = [operand for operand in schedule.frontier if operand is not self.wide]
         trained = (stack for stack in schedule.stacks if stack.varies & Varies.MODEL)
         constants = [o for stack in trained for o in stack.operands if not o.stack.varies]
@@ -58,7 +40,7 @@ class CacheLayout:
             self.width += self.wide.stack.reals
 
 
-def _wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, int]]:
+def wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, int]]:
     """The operand that is read in place, if any, and its product's rows, rank and columns."""
     for stack in schedule.stacks:
         by_kind = {operand.stack.varies: operand for operand in stack.operands}

@@ -65,12 +65,9 @@ def run(
 ) -> None:
     """Fill `by_sample`, `[models, outputs, samples]`, and `by_model`, `[models, outputs]`."""
     (models, samples), (early, _, late, last) = rows.shape, code.stage_ends
-    (totals, n_totals), pulled, is_overlap = (
-        code.totals,
-        code.wide_matrices[3],
-        code.wide_shape[0] == 1,
-    )
-    first_word = no_lane = np.intp(0)  # A literal would be compiled for apart.
+    totals, n_totals = code.totals
+    pulled, is_overlap = code.wide_matrices[3], code.wide_shape[0] == 1
+    first_word = no_lane = np.intp(0)  # Numba would compile the callees again for a literal.
     zero = zeros(memory)
     for index in range(len(code.constants)):
         store(memory, index * LANES, spread(zero, code.constants, index))
@@ -203,10 +200,8 @@ def _from_lanes(memory: np.ndarray, registers: np.ndarray, lanes: int, matrix: i
 def _multiply_states(
     code: Code, memory: np.ndarray, bank: np.ndarray, starts: np.ndarray, lane: int
 ) -> None:
-    (rows, rank, columns), (tensors, products, adjoints, pulled) = (
-        code.wide_shape,
-        code.wide_matrices,
-    )
+    rows, rank, columns = code.wide_shape
+    tensors, products, adjoints, pulled = code.wide_matrices
     size, pull, lanes = rank * columns, len(code.wide_adjoint) > 0, np.intp(LANES)
     tensor = tensors + lane * size
     if rows == 1:

@@ -18,6 +18,7 @@ from qbench.engine.recordings import Recordings
 from qbench.engine.routes import Plan
 from qbench.engine.threads import in_threads
 from qbench.engine.torch_simulation import Source, TorchSimulation
+from qbench.errors import QbenchError
 
 _MOST_SAMPLE_SLOPES = 2**15  # For one model.
 _PICK_SECONDS = 1e-9
@@ -40,6 +41,10 @@ class LaneSimulation(TorchSimulation):
 
     def evaluate(self, rows: Tensor, angles: Angles, need: Need = Need.VALUES) -> Evaluation:
         shared = angles.shared.numpy(force=True).copy()
+        if shared.shape[1] != self.routines.n_angles:  # The compiled loop would not notice.
+            raise QbenchError(
+                f"The circuit has {self.routines.n_angles} weights, not {shared.shape[1]}."
+            )
         own_rows = np.empty((len(shared), rows.shape[-1]), np.intp)
         own_rows[:] = rows.numpy()
         inputs = (self._banks[0].numpy(), own_rows, shared)
