@@ -78,18 +78,21 @@ class TestAmplitudes:
         np.testing.assert_allclose(z(build(encoder, 4, reading(0, 1)), 0, -0.0, 0, 0), [1, 1])
 
 
-def test_the_run_counts_blank_rows():
-    images = np.random.default_rng(0).random((60, 2, 2))
-    images[:3] = 0
+@pytest.mark.parametrize(("seeds", "train_size"), [(1, 2000), (5, 10)])
+def test_the_run_counts_blank_rows(seeds, train_size):
+    """With few training samples, only all the folds together meet every row."""
+    images = np.random.default_rng(0).random((100, 2, 2))
+    images[:12] = 0
     results = qbench.run(
         encoders="amplitude",
-        dataset=(images, np.arange(60) % 2),
+        dataset=(images, np.arange(100) % 2),
         size=2,
-        seeds=1,
+        seeds=seeds,
+        train_size=train_size,
         epochs=1,
         out=None,
     )
-    assert any("every feature zero: 3." in note for note in results.study.manifests[0].notes)
+    assert any("every feature zero: 12." in note for note in results.study.manifests[0].notes)
 
 
 def test_amplitude_preparation_takes_noise(build):

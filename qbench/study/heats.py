@@ -74,7 +74,8 @@ class HeatBuilder:
                 lineup.ingredients.setdefault(seed, [rates]).extend(
                     self._ingredients(heat, data, noise)
                 )
-        lineup.notes += _blank_rows(self.pool(encoder, next(iter(lineup.heats))), cell.dataset)
+        pools = [self.pool(encoder, recipe) for recipe in lineup.heats]
+        lineup.notes += _blank_rows(pools, cell.dataset)
         return lineup
 
     def _base_recipe(self, encoder: Choice, control: Control) -> Recipe:
@@ -155,7 +156,8 @@ def _entrants(seed: int, rates: list[float], data: FoldData, control: Control) -
     return [Entrant(seed, lr, train, validation, data.test) for lr in rates]
 
 
-def _blank_rows(pool: Pool, dataset: str) -> list[str]:
-    count = pool.folds[0].n_blank * pool.encoder.signed
+def _blank_rows(pools: list[Pool], dataset: str) -> list[str]:
+    rows = {row for pool in pools for fold in pool.folds.values() for row in fold.blank.tolist()}
+    count = len(rows) * pools[0].encoder.signed
     note = f"Blank rows in {dataset}, with every feature zero: {count:,}."
     return [f"{note} As amplitudes they are |0…0⟩."] if count else []

@@ -38,7 +38,7 @@ class FoldData:
     test: Split
     digest: str
     arrays: dict[str, np.ndarray]  # What `qbench.load` needs besides the parameters.
-    n_blank: int
+    blank: np.ndarray  # The task's rows whose features are all zero.
 
 
 @dataclass(frozen=True)
@@ -112,13 +112,14 @@ def build_pool(choice: Choice, task: Task, recipe: Recipe) -> Pool:
             *(mark[fit_rows[place]] for mark in fit_marks),
             *(mark[test_rows[place]] for mark in test_marks),
         ]
+        is_filled = np.concatenate([x[place].any(axis=1) for x in (fit_x, test_x)])
         data[recipe.folds[place]] = FoldData(
             Split(train, task.y[fold.train]),
             Split(validation, task.y[fold.validation]),
             Split(test_rows[place], task.y[fold.test]),
             digest(*contents, arrays["features.settings"].item()),
             arrays,
-            sum(int((~x[place].any(axis=1)).sum()) for x in (fit_x, test_x)),
+            np.r_[fold.train, fold.validation, fold.test][~is_filled],
         )
     return Pool(encoder, fit, test, data)
 
