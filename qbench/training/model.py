@@ -92,10 +92,9 @@ class QCNN(nn.Module):
         )
         self.shots, self._head, self._seed = shots, head, seed
         self._backend_name, self._memory, self._stream = backend, memory, stream(seed, "training")
-        self._order = stream(seed, "batches")
         self._seen: SeenSamples | None = None
         self._backends: dict[tuple, Backend] = {}
-        self._shape = sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
+        sizes = Shape(len(self._classifier.weights), len(self.readouts), n_classes)
         weights, matrix, bias = sizes.split(
             sizes.initial(seed, head, init).to(torch.get_default_dtype())
         )
@@ -136,15 +135,16 @@ class QCNN(nn.Module):
         It is a run's training without its validation: Adam, with a rate that falls along a cosine.
         """
         samples = self._encode(self._prepared(x))
-        labels = checked_labels(y, len(samples), self._shape.classes)
+        shape = Shape(len(self._classifier.weights), *self.head_matrix.shape)
+        labels = checked_labels(y, len(samples), shape.classes)
         regimen = checked_regimen(len(samples), epochs, batch, lr, self._shots, self._head)
         parameters = [self.weights, self.encoder_weights, self.head_matrix, self.head_bias]
         if not all(one.requires_grad or not one.numel() for one in parameters):
             raise QbenchError("fit trains every parameter. With frozen ones, use torch.optim.")
         start = nn.utils.parameters_to_vector(parameters).detach()[None]
-        trainer = Trainer(self._shape, regimen, start, [lr], [self._stream])
+        trainer = Trainer(shape, regimen, start, [lr], [self._stream])
         simulation = self._backend(train_inputs=False).load(samples, True, regimen.needs_shifts)
-        return fit(trainer, simulation, labels, self._order, parameters)
+        return fit(trainer, simulation, labels, self._stream, parameters)
 
     @torch.no_grad()
     def test_logits(self, x: Any, shots: int | None) -> Tensor:
