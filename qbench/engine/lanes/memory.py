@@ -1,23 +1,18 @@
-"""Arrays that start on a cache line, so that no vector straddles two."""
+"""Each thread's working memory."""
 
 import threading
-from math import prod
 
 import numpy as np
+import torch
 
-_CACHE_LINE = 64
 _scratch = threading.local()
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = prod(shape) * dtype.itemsize
-    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
-    return buffer[-buffer.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 def scratch(size: int, dtype: np.dtype) -> np.ndarray:
     """At least this many numbers, which this thread may use until it asks again."""
     memory = vars(_scratch).get(dtype.char)
     if memory is None or len(memory) < size:
-        memory = vars(_scratch)[dtype.char] = aligned_zeros((size,), dtype)
+        # Torch's arrays start on a cache line, so that no vector straddles two.
+        raw = torch.zeros(size * dtype.itemsize, dtype=torch.uint8, device="cpu")
+        memory = vars(_scratch)[dtype.char] = raw.numpy().view(dtype)
     return memory

@@ -11,7 +11,6 @@ from qbench.engine.angles import Angles
 from qbench.engine.backend import Backend
 from qbench.engine.evaluation import Evaluation
 from qbench.engine.forward import Need
-from qbench.engine.lanes.memory import aligned_zeros
 from qbench.engine.lanes.routines import Routine, Routines
 from qbench.engine.lanes.sweep import pick
 from qbench.engine.recordings import Recordings
@@ -52,7 +51,7 @@ class LaneSimulation(TorchSimulation):
 
     def _frontier(self, inputs: list[Tensor]) -> list[Tensor]:
         layout = self.routines.layout
-        bank = aligned_zeros((len(inputs[0]), layout.width), self.routines.dtype)
+        bank = inputs[0].new_zeros(len(inputs[0]), layout.width)
         places: dict[tuple, np.ndarray] = {}
         for part, results in self._frontier_in_parts(inputs):
             for operand, result in zip(self.plan.schedule.frontier, results, strict=True):
@@ -62,10 +61,10 @@ class LaneSimulation(TorchSimulation):
                 if (key := (operand, *axes)) not in places:
                     numbers = np.arange(rows[0].numel(), dtype=np.uint32).reshape(rows.shape[1:])
                     places[key] = numbers.transpose(np.argsort(axes)).ravel()[entry.picked]
-                arrays = rows.contiguous().flatten(1).numpy(), bank[part]
+                arrays = rows.contiguous().flatten(1).numpy(), bank[part].numpy()
                 seconds = len(rows) * len(entry.picked) * _PICK_SECONDS
                 in_threads(partial(pick, places[key], entry.start), arrays, seconds)
-        return [torch.from_numpy(bank)]
+        return [bank]
 
 
 class LaneEvaluation(Evaluation):
