@@ -119,7 +119,7 @@ def test_noise_that_erases_everything_leaves_zeros(shots):
     assert max(values.abs().max(), model.weights.grad.abs().max()) <= (0.08 if shots else 0)
 
 
-@pytest.mark.parametrize("shots", [None, 10**9])
+@pytest.mark.parametrize("shots", [None, 1, 10**9])
 def test_an_ansatz_without_weights(shots):
     model = qbench.QCNN(
         "angle", 1, ansatz=lambda n: qbench.Ansatz(QuantumCircuit(n), [0]), noise="none"
@@ -130,7 +130,9 @@ def test_an_ansatz_without_weights(shots):
     values, pull_back = simulation.linearise(
         torch.empty(1, 0).double(), torch.arange(5)[None], draws
     )
-    np.testing.assert_allclose(values[0], np.cos(np.pi * x), atol=2e-4)
+    ends = [0, -1]  # The poles, where even one shot is exact.
+    chosen = ends if shots == 1 else slice(None)
+    np.testing.assert_allclose(values[0, chosen], np.cos(np.pi * x[chosen]), atol=2e-4)
     assert pull_back(values).shape == (1, 0)
 
 
