@@ -58,9 +58,8 @@ def table_leaves(
     tape: Tape, stack: Stack, table: Table, angles: Labelled, per_rotation: int
 ) -> BuiltLeaves:
     """`angles` has its batch labels, then one axis for all columns."""
-    distinct: dict[tuple[int, ...], int] = {}
-    origins = [distinct.setdefault(leaf.columns, len(distinct)) for leaf in stack.leaves]
-    columns = torch.tensor(list(distinct), dtype=torch.long, device=tape.device)
+    distinct, origins = stack.distinct_leaves()
+    columns = torch.tensor(distinct, dtype=torch.long, device=tape.device)
     rows = (len(columns), *angles.data.shape[:-1])
     picked = tape.empty((*rows, columns.shape[1]), tape.real)
     index = columns.view(len(columns), *[1] * (len(rows) - 1), columns.shape[1]).expand_as(picked)

@@ -51,6 +51,20 @@ class Stack:
         """The size of one member, in real numbers."""
         return prod(self.shape) * (1 + self.is_complex)
 
+    @property
+    def data_and_weights(self) -> tuple[Operand, Operand] | None:
+        """Its operands in that order, if one is of data alone and the other of weights alone."""
+        by_kind = {operand.stack.varies: operand for operand in self.operands}
+        if by_kind.keys() != {Varies.SAMPLE, Varies.MODEL}:
+            return None
+        return by_kind[Varies.SAMPLE], by_kind[Varies.MODEL]
+
+    def distinct_leaves(self) -> tuple[list[tuple[int, ...]], list[int]]:
+        """The columns of the leaves that differ in their angles, and which each member is."""
+        distinct: dict[tuple[int, ...], int] = {}
+        origins = [distinct.setdefault(leaf.columns, len(distinct)) for leaf in self.leaves]
+        return list(distinct), origins
+
 
 @dataclass(frozen=True, eq=False)
 class Schedule:

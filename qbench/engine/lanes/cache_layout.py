@@ -43,9 +43,8 @@ class CacheLayout:
 def wide_operand(schedule: Schedule) -> tuple[Operand | None, tuple[int, int, int]]:
     """The operand that is read in place, if any, and its product's rows, rank and columns."""
     for stack in schedule.stacks:
-        by_kind = {operand.stack.varies: operand for operand in stack.operands}
-        if by_kind.keys() == {Varies.SAMPLE, Varies.MODEL} and stack.count == 1:
-            state, tensor = by_kind[Varies.SAMPLE], by_kind[Varies.MODEL]
+        if stack.count == 1 and (pair := stack.data_and_weights):
+            state, tensor = pair
             legs = zip(state.labels, state.stack.shape, strict=True)
             columns = prod(size for label, size in legs if label in tensor.labels)
             if reads_in_place(state.stack.reals, columns):

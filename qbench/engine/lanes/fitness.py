@@ -31,5 +31,5 @@ def leaf_seconds(schedule: Schedule, shifts: bool) -> float:
 
 def _leaf_terms(schedule: Schedule, shifts: bool) -> int:
     trained = (stack for stack in schedule.stacks if stack.varies & Varies.MODEL)
-    rotations = sum(len(one) for stack in trained for one in {x.columns for x in stack.leaves})
+    rotations = sum(len(one) for stack in trained for one in stack.distinct_leaves()[0])
     return rotations * (_TERMS_PER_SHIFT if shifts else _TERMS_PER_ROTATION)

@@ -93,9 +93,8 @@ class LaneEvaluation(Evaluation):
         if self._by_sample is None:
             _, gradient = self._run(self._routines.gradient, self.cotangent(upstream))
         else:
-            gradient = (self._by_sample[:, : self._routines.n_angles] @ upstream.numpy(force=True))[
-                ..., 0
-            ]
+            slopes = self._by_sample[:, : self._routines.n_angles]
+            gradient = (slopes @ upstream.numpy(force=True))[..., 0]
         return Angles(torch.from_numpy(gradient), None)
 
     def shifts(self, cotangent: Tensor) -> Tensor:

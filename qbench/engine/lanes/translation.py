@@ -39,12 +39,8 @@ class Translation:
                 self._tensors[stack] = self._built(stack) if stack.leaves else self._joined(stack)
         self.model_steps, self.model_nodes = len(graph.steps), graph.size
         root = schedule.stacks[-1]
-        by_kind = {operand.stack.varies: operand for operand in root.operands}
-        self.is_overlap = (
-            not per_rotation and not root.shape and by_kind.keys() == {Varies.SAMPLE, Varies.MODEL}
-        )
-        if self.is_overlap:
-            self.ports = self._overlap(turns, by_kind[Varies.SAMPLE], by_kind[Varies.MODEL])
+        if not per_rotation and not root.shape and (pair := root.data_and_weights):
+            self.ports = self._overlap(turns, *pair)
             self.result = self.ports.wide_product
             return
         self.ports = Ports(turns, graph.new(layout.narrow_width), wide_shape=layout.wide_shape)
@@ -52,6 +48,10 @@ class Translation:
             if stack.varies == Varies.BOTH:
                 self._tensors[stack] = self._joined(stack)
         self.result = self._tensors[root][0].transpose(schedule.outputs).ravel()
+
+    @property
+    def is_overlap(self) -> bool:
+        return self.ports.wide_shape[0] == 1
 
     def _overlap(self, turns: Nodes, state: Operand, observable: Operand) -> Ports:
         """All that is cached meets one observable, in place."""
@@ -70,9 +70,8 @@ class Translation:
         assert isinstance(table, Table), "a state belongs to the data"
         if not table.n_rotations:
             return np.broadcast_to(self.graph.constant(table.value), (stack.count, *table.shape))
-        distinct: dict[tuple[int, ...], int] = {}
-        origins = [distinct.setdefault(leaf.columns, len(distinct)) for leaf in stack.leaves]
-        built = self._chain(table, np.array(list(distinct))) * table.support
+        distinct, origins = stack.distinct_leaves()
+        built = self._chain(table, np.array(distinct)) * table.support
         built = built.reshape(*built.shape[:2], -1)[origins]
         members = built[:, 0]
         if self._per_rotation:
@@ -149,10 +148,8 @@ class Translation:
         if not stack.varies:
             constant = self.graph.constant(self._layout.fixed[stack])
             return np.broadcast_to(constant, (operand.count, *stack.shape))
-        entry, nodes = (
-            self._layout.entries[operand],
-            np.zeros((operand.count, *stack.shape), np.int32),
-        )
+        entry = self._layout.entries[operand]
+        nodes = np.zeros((operand.count, *stack.shape), np.int32)
         cached = nodes.transpose(0, *(1 + leg for leg in operand.cache_order))
         cached.flat[entry.picked] = self.ports.data[entry.start : entry.start + len(entry.picked)]
         return nodes
